@@ -1,0 +1,84 @@
+#version 450
+// Reduces elements[begin..end] in one launch: each workgroup folds its share, and the last to finish
+// folds theirs. The order of operations depends only on the range and the grid, so float sums repeat.
+
+#extension GL_EXT_control_flow_attributes : require
+#include <gridsync/last_workgroup.glsl>
+#include "operators.glsl"
+
+layout(binding = 0) readonly buffer Elements { Element elements[]; };
+layout(binding = 0) readonly buffer Packs { Pack packs[]; };
+layout(binding = 1) buffer Partials { Element partials[]; };
+layout(binding = 2) writeonly buffer Results { Element results[]; };
+layout(push_constant) uniform Range { uint begin, end, result_index; };
+
+layout(local_size_x_id = 0) in;
+// Loads that an invocation has in flight at once.
+layout(constant_id = 1) const uint LOADS = 4u;
+const uint THREADS = gl_WorkGroupSize.x;
+
+shared Total subgroup_totals[THREADS];
+
+Total fold(Total total, Pack pack) {
+    [[unroll]] for (uint k = 0u; k < PACK; k++) total = combine(total, to_total(pack[k]));
+    return total;
+}
+
+Total fold_own_share() {
+    uint thread = gl_LocalInvocationIndex;
+    uint first_pack = (begin + PACK - 1u) / PACK;
+    uint end_pack = end / PACK;
+    Total total = IDENTITY;
+
+    uint i = first_pack + gl_WorkGroupID.x * THREADS * LOADS + thread;
+    for (; i + (LOADS - 1u) * THREADS < end_pack; i += gl_NumWorkGroups.x * THREADS * LOADS) {
+        Pack loaded[LOADS];
+        [[unroll]] for (uint k = 0u; k < LOADS; k++) loaded[k] = packs[i + k * THREADS];
+        // Summing the round on its own keeps a long float sum's rounding error down.
+        Total round = IDENTITY;
+        [[unroll]] for (uint k = 0u; k < LOADS; k++) round = fold(round, loaded[k]);
+        total = combine(total, round);
+    }
+    [[unroll]] for (uint k = 0u; k < LOADS - 1u; k++) {
+        if (i + k * THREADS < end_pack) total = fold(total, packs[i + k * THREADS]);
+    }
+
+    // The elements before the first whole pack and after the last.
+    if (gl_WorkGroupID.x == 0u) {
+        uint head_end = min(first_pack * PACK, end);
+        uint tail = max(end_pack * PACK, head_end) + thread;
+        if (begin + thread < head_end) total = combine(total, to_total(elements[begin + thread]));
+        if (tail < end) total = combine(total, to_total(elements[tail]));
+    }
+    return total;
+}
+
+// Every invocation takes part; the first subgroup gets the answer.
+Total workgroup_combine(Total total) {
+    total = subgroup_combine(total);
+    if (subgroupElect()) subgroup_totals[gl_SubgroupID] = total;
+    barrier();
+    if (gl_SubgroupID != 0u) return IDENTITY;
+    total = IDENTITY;
+    for (uint i = gl_SubgroupInvocationID; i < gl_NumSubgroups; i += gl_SubgroupSize) {
+        total = combine(total, subgroup_totals[i]);
+    }
+    return subgroup_combine(total);
+}
+
+void main() {
+    bool holds_answer = gl_SubgroupID == 0u && gl_SubgroupInvocationID == 0u;
+    Total total = workgroup_combine(fold_own_share());
+    bool alone = gl_NumWorkGroups.x == 1u;
+    if (holds_answer && !alone) partials[gl_WorkGroupID.x] = to_element(total);
+    if (!gs_last_workgroup()) return;
+
+    if (!alone) {
+        total = IDENTITY;
+        for (uint i = gl_LocalInvocationIndex; i < gl_NumWorkGroups.x; i += THREADS) {
+            total = combine(total, to_total(partials[i]));
+        }
+        total = workgroup_combine(total);
+    }
+    if (holds_answer) results[result_index] = to_element(total);
+}

@@ -1,0 +1,125 @@
+//! Everything that can go wrong.
+
+use std::path::PathBuf;
+
+/// The result of a gridsync call.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a call, or work queued earlier, failed.
+///
+/// Only [`DeviceLost`](Self::DeviceLost) and a [`Driver`](Self::Driver) error in a submission
+/// leave the device unusable.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each variant's message says what its fields are")]
+pub enum Error {
+    /// Vulkan is missing, or offers no device that is suitable and matches the selection.
+    #[error("no usable Vulkan device: {reason}")]
+    NoDevice { reason: String },
+    /// An environment variable has a value that means nothing.
+    #[error("{variable}={value} is not valid: expected {expected}")]
+    Setting { variable: &'static str, value: String, expected: String },
+    /// A file could not be read.
+    #[error("cannot read {}: {reason}", path.display())]
+    File { path: PathBuf, reason: String },
+
+    /// GLSL does not compile. The log gives file and line.
+    #[error("{kernel} does not compile:\n{log}")]
+    Compile { kernel: String, log: String },
+    /// The bytes are not a well-formed SPIR-V module.
+    #[error("{kernel} is not valid SPIR-V: {reason}")]
+    InvalidSpirv { kernel: String, reason: String },
+    /// The kernel is valid, but uses something that gridsync or this device does not offer.
+    #[error("{kernel} is not supported: {reason}")]
+    Unsupported { kernel: String, reason: String },
+    /// The kernel could reach any memory, so it must be loaded with `unsafe`.
+    #[error("{kernel} uses {feature}, which cannot be bounds-checked; load it unchecked")]
+    NeedsUnchecked { kernel: String, feature: &'static str },
+    /// A specialisation constant does not exist, or cannot take the value.
+    #[error("cannot specialise {constant} of {kernel}: {reason}")]
+    Specialisation { kernel: String, constant: String, reason: String },
+
+    /// A launch has too few or too many arguments.
+    #[error("{kernel} takes {} argument(s) ({}), but got {given}", expected.len(), expected.join(", "))]
+    ArgumentCount { kernel: String, expected: Vec<String>, given: usize },
+    /// An argument is not of its parameter's type.
+    #[error("argument `{parameter}` of {kernel} must be {expected}, but is {given}")]
+    ArgumentType { kernel: String, parameter: String, expected: String, given: String },
+    /// A kernel writes to a buffer that was lent for reading.
+    #[error("{kernel} writes to `{parameter}`, so it must be passed as `&mut` or a mutable view")]
+    ArgumentAccess { kernel: String, parameter: String },
+    /// A buffer, kernel or event was made by a different [`Device`](crate::Device).
+    #[error("{what} belongs to another device")]
+    ForeignDevice { what: String },
+    /// A range does not lie within its buffer.
+    #[error("the range {start}..{end} is not within the buffer's {len} elements")]
+    OutOfRange { start: usize, end: usize, len: usize },
+    /// The two sides of a copy differ in length, or a result has the wrong number of elements.
+    #[error("{operation} needs a target of {expected} element(s), but it has {given}")]
+    LengthMismatch { operation: &'static str, expected: usize, given: usize },
+    /// A view's bytes are not a whole number of aligned elements of another type.
+    #[error("{bytes} bytes at offset {offset} cannot be viewed as `{element}`")]
+    Cast { offset: u64, bytes: u64, element: &'static str },
+    /// A size is beyond what the device or gridsync allows.
+    #[error("{what} is {requested}, over the limit of {limit}")]
+    Limit { what: String, requested: u64, limit: u64 },
+    /// An allocation failed, even after cached memory was released.
+    #[error("out of {memory} memory allocating {bytes} bytes")]
+    OutOfMemory { memory: &'static str, bytes: u64 },
+    /// Only events from [`Stream::record_timed`](crate::Stream::record_timed) can be timed.
+    #[error("the event has no time: {reason}")]
+    Untimed { reason: &'static str },
+
+    /// A kernel appended more items than its list holds.
+    #[error("{kernel} overflowed the list `{list}`: it holds {capacity} items and needs {needed}")]
+    ListOverflow { kernel: String, list: String, capacity: usize, needed: usize },
+    /// A kernel broke the contract of a pattern.
+    #[error("{kernel} misused a pattern: {reason}")]
+    PatternMisuse { kernel: String, reason: &'static str },
+    /// The driver ended a kernel's loops early, so its results are wrong.
+    #[error(
+        "the driver cut short a loop in {kernel}: lavapipe before Mesa 25 allows an invocation \
+         65,535 iterations in all; install Mesa 25 or later, or spread the work over more invocations"
+    )]
+    LoopsCutShort { kernel: String },
+    /// A host callback panicked.
+    #[error("a stream callback panicked: {message}")]
+    CallbackPanicked { message: String },
+    /// A host callback waited for work that is itself held back by a callback.
+    #[error("a stream callback may not wait for work that is queued behind a callback")]
+    WaitInCallback,
+    /// The operating system would not start a thread.
+    #[error("cannot start a thread: {reason}")]
+    Thread { reason: String },
+
+    /// The driver reset or lost the device.
+    #[error("the device was lost")]
+    DeviceLost,
+    /// A Vulkan call failed.
+    #[error("{call} failed: {reason}")]
+    Driver { call: &'static str, reason: String },
+}
+
+impl Error {
+    pub(crate) fn check_length(
+        operation: &'static str,
+        expected: usize,
+        given: usize,
+    ) -> Result<()> {
+        if expected == given {
+            Ok(())
+        } else {
+            Err(Self::LengthMismatch { operation, expected, given })
+        }
+    }
+
+    /// Refuses a size over its limit. `what` is built only then.
+    pub(crate) fn check_limit(
+        requested: impl Into<u64>,
+        limit: impl Into<u64>,
+        what: impl FnOnce() -> String,
+    ) -> Result<()> {
+        let (requested, limit) = (requested.into(), limit.into());
+        if requested > limit { Err(Self::Limit { what: what(), requested, limit }) } else { Ok(()) }
+    }
+}

@@ -1,0 +1,99 @@
+//! GLSL to SPIR-V, through shaderc. The build script uses this file too.
+
+use std::path::{Path, PathBuf};
+
+use shaderc::{CompileOptions, Compiler, EnvVersion, IncludeType, ResolvedInclude};
+use shaderc::{ShaderKind, TargetEnv};
+
+use super::text;
+
+/// Deep enough for any real program; reached at once by a header that includes itself.
+const MAX_INCLUDE_DEPTH: usize = 64;
+
+/// One compute shader and everything that it may refer to.
+pub struct Unit<'a> {
+    /// Names the source in messages. Quoted includes are looked for beside it.
+    pub name: &'a str,
+    pub text: &'a str,
+    pub defines: &'a [(String, String)],
+    pub include_dirs: &'a [PathBuf],
+    /// Headers held in memory, by the name that includes them.
+    pub headers: &'a [(&'a str, &'a str)],
+}
+
+pub struct Compiled {
+    pub words: Vec<u32>,
+    pub warnings: String,
+}
+
+impl Unit<'_> {
+    /// Leaves optimising to the driver, which keeps names and unused bindings for reflection.
+    /// The error is the compiler's log.
+    pub fn compile(&self) -> Result<Compiled, String> {
+        let compiler = Compiler::new().map_err(|error| error.to_string())?;
+        let mut options = CompileOptions::new().map_err(|error| error.to_string())?;
+        // Later targets change what gl_SubgroupSize promises to shaders written without that in mind.
+        options.set_target_env(TargetEnv::Vulkan, EnvVersion::Vulkan1_2 as u32);
+        for (name, value) in self.defines {
+            options.add_macro_definition(
+                without_nul("a define", name)?,
+                Some(without_nul(name, value)?),
+            );
+        }
+        options
+            .set_include_callback(|name, kind, from, depth| self.include(name, kind, from, depth));
+        let name = without_nul("the name", self.name)?;
+        let text = for_compiler(name, self.text)?;
+        match compiler.compile_into_spirv(&text, ShaderKind::Compute, name, "main", Some(&options))
+        {
+            Ok(spirv) => Ok(Compiled {
+                words: spirv.as_binary().to_vec(),
+                warnings: spirv.get_warning_messages(),
+            }),
+            Err(shaderc::Error::CompilationError(_, log)) => Err(log.trim_end().to_owned()),
+            Err(other) => Err(other.to_string()),
+        }
+    }
+
+    fn include(
+        &self,
+        name: &str,
+        kind: IncludeType,
+        from: &str,
+        depth: usize,
+    ) -> Result<ResolvedInclude, String> {
+        if depth > MAX_INCLUDE_DEPTH {
+            return Err(format!("includes nest more than {MAX_INCLUDE_DEPTH} deep"));
+        }
+        let resolved = |name: &str, text: &str| {
+            let content = for_compiler(name, text)?;
+            Ok(ResolvedInclude { resolved_name: name.to_owned(), content })
+        };
+        if let Some((name, text)) = self.headers.iter().find(|(known, _)| *known == name) {
+            return resolved(name, text);
+        }
+        let beside = Path::new(from).parent().filter(|_| kind == IncludeType::Relative);
+        let directories = beside.into_iter().chain(self.include_dirs.iter().map(PathBuf::as_path));
+        let path = directories
+            .map(|directory| directory.join(name))
+            .find(|path| path.is_file())
+            .ok_or_else(|| format!("cannot find {name}"))?;
+        let text = text::read(&path).map_err(|error| format!("{}: {error}", path.display()))?;
+        resolved(&path.to_string_lossy(), &text)
+    }
+}
+
+/// Drops the byte-order mark that `include_str!` keeps, and ends the last line, as an `#include` there needs.
+fn for_compiler(name: &str, text: &str) -> Result<String, String> {
+    Ok(format!("{}\n", without_nul(name, text)?.trim_start_matches('\u{feff}')))
+}
+
+/// shaderc panics on a NUL.
+fn without_nul<'t>(name: &str, text: &'t str) -> Result<&'t str, String> {
+    match text.split_once('\0') {
+        Some((before, _)) => {
+            Err(format!("{name}:{}: error: a NUL byte", before.split('\n').count()))
+        }
+        None => Ok(text),
+    }
+}

@@ -1,0 +1,145 @@
+//! What a kernel takes, as its SPIR-V states it.
+
+use std::fmt;
+
+use super::{Number, Scalar};
+
+/// A kernel's parameters and resource needs.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Interface {
+    /// What messages call the kernel.
+    pub name: String,
+    /// Invocations in a workgroup, along each axis.
+    pub workgroup_size: [u32; 3],
+    /// Shared memory that a workgroup uses.
+    pub shared_bytes: u64,
+    /// In the order a launch passes them: buffers by set and binding, then push constants by offset.
+    pub parameters: Vec<Parameter>,
+    /// The specialisation constants, by id.
+    pub constants: Vec<Constant>,
+}
+
+/// One argument of a launch.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Parameter {
+    /// A block's instance name (its only member's name, if it has none), or a push constant's name.
+    pub name: String,
+    /// How the argument reaches the kernel.
+    pub kind: ParameterKind,
+    /// What the kernel does to a buffer.
+    pub access: Access,
+    /// The type that the kernel sees.
+    pub layout: Layout,
+    /// Its types in any further blocks that share the binding.
+    pub aliases: Vec<Layout>,
+}
+
+/// How an argument reaches a kernel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "the fields are the shader's layout qualifiers")]
+pub enum ParameterKind {
+    /// A storage block, which takes a buffer.
+    Storage { set: u32, binding: u32 },
+    /// A `GS_LIST`, which takes an [`AppendList`](crate::AppendList).
+    List { set: u32, binding: u32 },
+    /// A uniform block, which takes a buffer or a value.
+    Uniform { set: u32, binding: u32 },
+    /// A `buffer_reference` push constant, which takes a buffer.
+    Pointer { offset: u32, alignment: u32 },
+    /// Any other push constant, which takes a value.
+    Value { offset: u32 },
+}
+
+/// What a kernel does to a buffer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Access {
+    /// It reads at most.
+    Read,
+    /// It may write too.
+    Write,
+}
+
+/// How a block or push constant lies in memory.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Layout {
+    /// The type, spelt for people.
+    pub description: String,
+    /// The size, not counting an array of unstated length at the end.
+    pub fixed_bytes: u64,
+    /// The scalar that all of it is made of, if there is just one.
+    pub scalar: Option<Scalar>,
+    /// The elements of an array of unstated length at the end.
+    pub elements: Option<Elements>,
+}
+
+/// The elements of a runtime array.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Elements {
+    /// Bytes from one element to the next.
+    pub stride: u64,
+    /// The scalar that an element is made of, if there is just one.
+    pub scalar: Option<Scalar>,
+}
+
+/// A specialisation constant.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Constant {
+    /// Its `constant_id`.
+    pub id: u32,
+    /// Its identifier. A `local_size_x_id` has none.
+    pub name: Option<String>,
+    /// Its type.
+    pub scalar: Scalar,
+    /// Its value in this kernel.
+    pub value: Number,
+}
+
+impl fmt::Display for Parameter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let access = match self.access {
+            Access::Read => "read",
+            Access::Write => "written",
+        };
+        write!(f, "{}: {}, ", self.name, self.layout.description)?;
+        match self.kind {
+            ParameterKind::Storage { set, binding } => {
+                write!(f, "buffer at set {set}, binding {binding}, {access}")
+            }
+            ParameterKind::List { set, binding } => {
+                write!(f, "append list at set {set}, binding {binding}, {access}")
+            }
+            ParameterKind::Uniform { set, binding } => {
+                write!(f, "uniform at set {set}, binding {binding}")
+            }
+            ParameterKind::Pointer { offset, .. } => {
+                write!(f, "pointer at offset {offset}, {access}")
+            }
+            ParameterKind::Value { offset } => write!(f, "push constant at offset {offset}"),
+        }
+    }
+}
+
+impl fmt::Display for Interface {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [x, y, z] = self.workgroup_size;
+        write!(
+            f,
+            "{}: workgroups of {x} x {y} x {z}, {} bytes of shared memory",
+            self.name, self.shared_bytes
+        )?;
+        for parameter in &self.parameters {
+            write!(f, "\n  {parameter}")?;
+        }
+        for Constant { id, name, scalar, value } in &self.constants {
+            let name = name.as_deref().unwrap_or("(unnamed)");
+            write!(f, "\n  {name}: {scalar} = {value}, specialisation constant {id}")?;
+        }
+        Ok(())
+    }
+}

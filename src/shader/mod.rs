@@ -1,0 +1,221 @@
+//! From source to the SPIR-V that a driver gets. Nothing here needs a device.
+
+mod annotations;
+mod constants;
+#[cfg(feature = "glsl")]
+mod glsl;
+mod interface;
+mod module;
+mod passes;
+mod reflect;
+mod scalar;
+mod source;
+#[cfg(all(test, feature = "glsl"))]
+mod tests;
+#[cfg_attr(not(feature = "glsl"), expect(dead_code, reason = "only GLSL is read as text"))]
+mod text;
+mod types;
+mod usage;
+
+/// The constants of `gridsync/abi.glsl`.
+#[expect(dead_code, reason = "some are used by shaders alone")]
+pub(crate) mod abi {
+    include!(concat!(env!("OUT_DIR"), "/abi.rs"));
+}
+
+use rspirv::spirv::{Capability, Op};
+
+pub use interface::{Access, Constant, Elements, Interface, Layout, Parameter, ParameterKind};
+pub use scalar::Scalar;
+pub use source::{ConstantKey, Number, Source};
+
+use crate::{Error, Result};
+use module::Module;
+use reflect::{EntryPoint, Reflection, Reflector};
+use source::Code;
+use types::Types;
+use usage::Usage;
+
+/// Software drivers keep every lane's copy on a thread's stack, and crash when that overflows.
+const MAX_PRIVATE_BYTES: u64 = 128 << 10;
+
+/// A compiled and reflected shader, not yet tied to a device.
+pub struct Shader {
+    module: Module,
+    types: Types,
+    usage: Usage,
+    entry: EntryPoint,
+    reflection: Reflection,
+    warnings: String,
+    unchecked: bool,
+}
+
+/// What lowering needs to know of a device.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Target {
+    /// The driver itself discards accesses past the end of a binding.
+    pub robust_bindings: bool,
+    pub maximal_reconvergence: bool,
+    pub cuts_long_loops: bool,
+    pub fences_are_barriers: bool,
+}
+
+/// A shader ready for the driver, with all its buffers in set 0, numbered from 0.
+pub(crate) struct Lowered {
+    pub words: Vec<u32>,
+    pub entry_point: String,
+    /// The user's, then the pattern state and the alarm if `uses_state`.
+    pub bindings: Vec<BindingLayout>,
+    pub push_constant_bytes: u64,
+    pub uses_state: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct BindingLayout {
+    pub uniform: bool,
+    pub count: u32,
+}
+
+impl Shader {
+    /// Compiles, specialises and reflects a source.
+    pub fn compile(source: Source) -> Result<Self> {
+        let (module, warnings) = translate(&source)?;
+        let shader = Self::analyse(&source, module, warnings)
+            .map_err(|problem| problem.in_kernel(&source.name))?;
+        Error::check_limit(shader.reflection.private_bytes, MAX_PRIVATE_BYTES, || {
+            format!("the size in bytes of {}'s local variables", source.name)
+        })?;
+        Ok(shader)
+    }
+
+    fn analyse(source: &Source, mut module: Module, warnings: String) -> Result<Self, Problem> {
+        if !source.unchecked {
+            passes::refuse_unbounded_access(&module, &warnings)?;
+        }
+        passes::specialise(&mut module, &source.constants)?;
+        let entry = reflect::entry_point(&module, source.entry_point.as_deref())?;
+        let types = Types::of(&module)?;
+        let usage = Usage::of(&module, &types, entry.function);
+        let reflector = Reflector { module: &module, types: &types, usage: &usage };
+        let reflection = reflector.reflect(&source.name, entry.function)?;
+        Ok(Self { module, types, usage, entry, reflection, warnings, unchecked: source.unchecked })
+    }
+
+    /// The parameters and resource needs.
+    pub fn interface(&self) -> &Interface {
+        &self.reflection.interface
+    }
+
+    /// The compiler's warnings, a line each.
+    pub fn warnings(&self) -> &str {
+        &self.warnings
+    }
+
+    /// The SPIR-V capabilities that a device must offer. `Err` holds one that has no name yet.
+    pub(crate) fn capabilities(&self) -> impl Iterator<Item = Result<Capability, u32>> {
+        let numbers = self.module.globals_of(Op::Capability).map(|stated| stated.operands[0]);
+        numbers.map(|number| Capability::from_u32(number).ok_or(number))
+    }
+
+    pub(crate) fn lower(&self, target: Target) -> Result<Lowered> {
+        self.run_passes(target).map_err(|problem| problem.in_kernel(&self.interface().name))
+    }
+
+    fn run_passes(&self, target: Target) -> Result<Lowered, Problem> {
+        let mut module = self.module.clone();
+        let Reflection { bindings, push_constant_bytes, .. } = &self.reflection;
+        let mut reserved = self.reflection.reserved.clone();
+        if !reserved.is_empty() {
+            if self.usage.has_device_fence {
+                passes::make_coherent(&mut module, &self.types, &self.usage, bindings)?;
+            }
+            if target.maximal_reconvergence {
+                passes::reconverge_maximally(&mut module, self.entry.function);
+            }
+        }
+        if !self.unchecked {
+            passes::bound_accesses(&mut module, &self.types, target.robust_bindings)?;
+        }
+        if target.fences_are_barriers {
+            passes::remove_fences(&mut module, &self.types);
+        }
+        if target.cuts_long_loops && self.usage.has_loop {
+            reserved.push((
+                abi::ALARM_BINDING,
+                passes::detect_cut_loops(&mut module, self.entry.function),
+            ));
+        }
+        let bindings = passes::renumber_bindings(&mut module, bindings, &reserved);
+        Ok(Lowered {
+            words: module.assemble(),
+            entry_point: self.entry.name.clone(),
+            bindings,
+            push_constant_bytes: *push_constant_bytes,
+            uses_state: !reserved.is_empty(),
+        })
+    }
+}
+
+/// The source as a module, and the compiler's warnings.
+fn translate(source: &Source) -> Result<(Module, String)> {
+    let check_size = |bytes: usize| {
+        Error::check_limit(bytes as u64, text::MAX_BYTES, || {
+            format!("the size in bytes of {}", source.name)
+        })
+    };
+    let (module, warnings) = match &source.code {
+        Code::Spirv(bytes) => {
+            check_size(bytes.len())?;
+            (Module::from_bytes(bytes), String::new())
+        }
+        #[cfg(feature = "glsl")]
+        Code::Glsl(text) => {
+            const HEADERS: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/headers.rs"));
+            check_size(text.len())?;
+            let own = source.headers.iter().map(|(name, text)| (&**name, &**text));
+            let unit = glsl::Unit {
+                name: &source.name,
+                text,
+                defines: &source.defines,
+                include_dirs: &source.include_dirs,
+                headers: &HEADERS.iter().copied().chain(own).collect::<Vec<_>>(),
+            };
+            let compiled = unit
+                .compile()
+                .map_err(|log| Error::Compile { kernel: source.name.clone(), log })?;
+            (Module::parse(&compiled.words), compiled.warnings)
+        }
+    };
+    Ok((module.map_err(|problem| problem.in_kernel(&source.name))?, warnings))
+}
+
+/// An [`Error`] that does not yet know its kernel's name.
+#[derive(Debug)]
+enum Problem {
+    Invalid(String),
+    Unsupported(String),
+    NeedsUnchecked(&'static str),
+    Specialisation(ConstantKey, String),
+}
+
+impl Problem {
+    fn invalid(reason: impl Into<String>) -> Self {
+        Self::Invalid(reason.into())
+    }
+
+    fn unsupported(reason: impl Into<String>) -> Self {
+        Self::Unsupported(reason.into())
+    }
+
+    fn in_kernel(self, name: &str) -> Error {
+        let kernel = name.to_owned();
+        match self {
+            Self::Invalid(reason) => Error::InvalidSpirv { kernel, reason },
+            Self::Unsupported(reason) => Error::Unsupported { kernel, reason },
+            Self::NeedsUnchecked(feature) => Error::NeedsUnchecked { kernel, feature },
+            Self::Specialisation(key, reason) => {
+                Error::Specialisation { kernel, constant: key.to_string(), reason }
+            }
+        }
+    }
+}

@@ -1,0 +1,322 @@
+//! A SPIR-V module as a list of instructions that passes can edit.
+//!
+//! rspirv supplies the grammar only. Its parser rejects valid modules (`ExecutionModeId`, swizzled
+//! specialisation constants) and panics on some invalid ones.
+
+use std::sync::LazyLock;
+
+use rspirv::grammar::{self, OperandKind, OperandQuantifier};
+use rspirv::spirv::{MAGIC_NUMBER, Op};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::Problem;
+
+pub type Id = u32;
+
+const HEADER_WORDS: usize = 5;
+/// The specification's universal limit.
+const MAX_BOUND: u32 = 0x3f_ffff;
+const NEWEST_VERSION: u32 = version(1, 6);
+
+pub const fn version(major: u32, minor: u32) -> u32 {
+    major << 16 | minor << 8
+}
+
+static GRAMMAR: LazyLock<FxHashMap<u32, &grammar::Instruction>> = LazyLock::new(|| {
+    grammar::INSTRUCTION_TABLE.iter().map(|entry| (entry.opcode as u32, entry)).collect()
+});
+
+/// Parsing guarantees that `operands` holds at least the ones that the grammar requires.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Instruction {
+    pub op: Op,
+    /// The result's type, or zero.
+    pub ty: Id,
+    /// The result, or zero.
+    pub id: Id,
+    pub operands: Vec<u32>,
+}
+
+impl Instruction {
+    pub fn new(op: Op, ty: Id, id: Id, operands: impl Into<Vec<u32>>) -> Self {
+        Self { op, ty, id, operands: operands.into() }
+    }
+
+    /// An instruction with no result.
+    pub fn statement(op: Op, operands: impl Into<Vec<u32>>) -> Self {
+        Self::new(op, 0, 0, operands)
+    }
+
+    fn parse(opcode: u32, words: &[u32]) -> Result<Self, Problem> {
+        let entry = GRAMMAR
+            .get(&opcode)
+            .ok_or_else(|| Problem::invalid(format!("unknown opcode {opcode}")))?;
+        let required = entry.operands.iter().filter(|o| o.quantifier == OperandQuantifier::One);
+        if words.len() < required.count() {
+            return Err(Problem::invalid(format!("Op{} lacks operands", entry.opname)));
+        }
+        let mut words = words.iter().copied();
+        let mut take = |kind| match entry.operands.iter().any(|operand| operand.kind == kind) {
+            true => {
+                words.next().filter(|&id| id != 0).ok_or_else(|| Problem::invalid("an id is zero"))
+            }
+            false => Ok(0),
+        };
+        let (ty, id) = (take(OperandKind::IdResultType)?, take(OperandKind::IdResult)?);
+        Ok(Self { op: entry.opcode, ty, id, operands: words.collect() })
+    }
+
+    /// The operands that are ids, up to the first whose width varies. That covers every pointer.
+    pub fn id_operands(&self) -> Vec<Id> {
+        use OperandKind::*;
+        let mut ids = Vec::new();
+        let mut words = self.operands.iter().copied();
+        for operand in GRAMMAR[&(self.op as u32)].operands {
+            let count =
+                if operand.quantifier == OperandQuantifier::ZeroOrMore { usize::MAX } else { 1 };
+            match operand.kind {
+                IdResultType | IdResult => {}
+                IdRef | IdScope | IdMemorySemantics | PairIdRefIdRef => {
+                    ids.extend(words.by_ref().take(count));
+                }
+                LiteralInteger
+                | LiteralExtInstInteger
+                | StorageClass
+                | GroupOperation
+                | FunctionControl
+                | ExecutionModel => words.by_ref().take(count).for_each(drop),
+                _ => break,
+            }
+        }
+        ids
+    }
+
+    /// The memory semantics of an atomic or barrier.
+    pub fn semantics_mut(&mut self) -> impl Iterator<Item = &mut Id> {
+        let kinds = GRAMMAR[&(self.op as u32)].operands.iter().map(|operand| operand.kind);
+        let kinds =
+            kinds.filter(|kind| !matches!(kind, OperandKind::IdResultType | OperandKind::IdResult));
+        kinds
+            .zip(&mut self.operands)
+            .filter(|(kind, _)| *kind == OperandKind::IdMemorySemantics)
+            .map(|(_, id)| id)
+    }
+
+    /// The string that starts at operand `index`.
+    pub fn string(&self, index: usize) -> String {
+        let bytes = self.operands.iter().skip(index).flat_map(|word| word.to_le_bytes());
+        String::from_utf8_lossy(&bytes.take_while(|&byte| byte != 0).collect::<Vec<_>>())
+            .into_owned()
+    }
+
+    pub fn is_access_chain(&self) -> bool {
+        matches!(self.op, Op::AccessChain | Op::InBoundsAccessChain)
+    }
+
+    /// Which part of a module the instruction belongs in, if it is outside any function.
+    fn section(&self) -> u8 {
+        match self.op {
+            Op::Capability => 0,
+            Op::Extension => 1,
+            Op::ExtInstImport => 2,
+            Op::MemoryModel => 3,
+            Op::EntryPoint => 4,
+            Op::ExecutionMode | Op::ExecutionModeId => 5,
+            Op::String | Op::Source | Op::SourceExtension | Op::SourceContinued => 6,
+            Op::Name | Op::MemberName => 7,
+            Op::ModuleProcessed => 8,
+            op if op.is_annotation() => 9,
+            _ => 10,
+        }
+    }
+}
+
+pub fn string_operand(text: &str) -> Vec<u32> {
+    let mut words = vec![0; text.len() / 4 + 1];
+    for (index, byte) in text.bytes().enumerate() {
+        words[index / 4] |= u32::from(byte) << (index % 4 * 8);
+    }
+    words
+}
+
+#[derive(Clone, Debug)]
+pub struct Module {
+    pub version: u32,
+    bound: u32,
+    /// Everything before the first function.
+    pub globals: Vec<Instruction>,
+    /// Each from its `OpFunction` to its `OpFunctionEnd`.
+    pub functions: Vec<Vec<Instruction>>,
+    /// The types and constants that [`Self::declare`] has been asked for.
+    declared: FxHashMap<(Op, Id, Vec<u32>), Id>,
+}
+
+impl Module {
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self, Problem> {
+        let (words, rest) = bytes.as_chunks::<4>();
+        if !rest.is_empty() {
+            return Err(Problem::invalid("its size is not a whole number of words"));
+        }
+        let swapped = words.first() == Some(&MAGIC_NUMBER.to_be_bytes());
+        let decode = if swapped { u32::from_be_bytes } else { u32::from_le_bytes };
+        Self::parse(&words.iter().copied().map(decode).collect::<Vec<_>>())
+    }
+
+    pub fn parse(words: &[u32]) -> Result<Self, Problem> {
+        let Some((&[MAGIC_NUMBER, stated, _, bound, _], mut rest)) =
+            words.split_first_chunk::<HEADER_WORDS>()
+        else {
+            return Err(Problem::invalid("it does not start with a SPIR-V header"));
+        };
+        if !(version(1, 0)..=NEWEST_VERSION).contains(&stated) || bound > MAX_BOUND {
+            return Err(Problem::invalid("the header's version or id bound is out of range"));
+        }
+        let (globals, functions, declared) = Default::default();
+        let mut module = Self { version: stated, bound, globals, functions, declared };
+        let mut function: Option<Vec<Instruction>> = None;
+        while let Some(&first) = rest.first() {
+            let Some(([_, operands @ ..], after)) = rest.split_at_checked(first as usize >> 16)
+            else {
+                let at = words.len() - rest.len();
+                return Err(Problem::invalid(format!("the instruction at word {at} is cut short")));
+            };
+            rest = after;
+            let instruction = Instruction::parse(first & 0xffff, operands)?;
+            match (instruction.op, &mut function) {
+                (Op::Function, None) => function = Some(vec![instruction]),
+                (Op::FunctionEnd, Some(body)) => {
+                    body.push(instruction);
+                    module.functions.extend(function.take());
+                }
+                (Op::Function, Some(_)) | (Op::FunctionEnd, None) => {
+                    return Err(Problem::invalid("functions do not begin and end in pairs"));
+                }
+                (_, Some(body)) => body.push(instruction),
+                (_, None) if module.functions.is_empty() => module.globals.push(instruction),
+                // Debug information may stand between functions.
+                (Op::Line | Op::NoLine | Op::ExtInst, None) => {}
+                (op, None) => {
+                    return Err(Problem::invalid(format!("Op{op:?} is outside a function")));
+                }
+            }
+        }
+        if function.is_some() {
+            return Err(Problem::invalid("it ends inside a function"));
+        }
+        module.check_ids()?;
+        Ok(module)
+    }
+
+    fn check_ids(&self) -> Result<(), Problem> {
+        let mut defined = FxHashSet::default();
+        for id in self.instructions().map(|instruction| instruction.id).filter(|&id| id != 0) {
+            if id >= self.bound || !defined.insert(id) {
+                return Err(Problem::invalid(format!(
+                    "%{id} is defined twice or is over the bound"
+                )));
+            }
+        }
+        for instruction in self.instructions() {
+            let ty = Some(instruction.ty).filter(|&ty| ty != 0);
+            if let Some(id) =
+                instruction.id_operands().into_iter().chain(ty).find(|id| !defined.contains(id))
+            {
+                return Err(Problem::invalid(format!(
+                    "Op{:?} uses the undefined %{id}",
+                    instruction.op
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    pub fn assemble(&self) -> Vec<u32> {
+        let mut words = vec![MAGIC_NUMBER, self.version, 0, self.bound, 0];
+        for instruction in self.instructions() {
+            let start = words.len();
+            words.push(instruction.op as u32);
+            words.extend([instruction.ty, instruction.id].into_iter().filter(|&id| id != 0));
+            words.extend(&instruction.operands);
+            words[start] |= ((words.len() - start) as u32) << 16;
+        }
+        words
+    }
+
+    pub fn instructions(&self) -> impl Iterator<Item = &Instruction> {
+        self.globals.iter().chain(self.code())
+    }
+
+    /// The instructions of all functions.
+    pub fn code(&self) -> impl Iterator<Item = &Instruction> {
+        self.functions.iter().flatten()
+    }
+
+    pub fn globals_of(&self, op: Op) -> impl Iterator<Item = &Instruction> {
+        self.globals.iter().filter(move |instruction| instruction.op == op)
+    }
+
+    pub fn fresh_id(&mut self) -> Id {
+        self.bound += 1;
+        self.bound - 1
+    }
+
+    /// Adds a global instruction at the end of its section.
+    pub fn add(&mut self, instruction: Instruction) {
+        let section = instruction.section();
+        let after = self.globals.iter().rposition(|other| other.section() <= section);
+        self.globals.insert(after.map_or(0, |index| index + 1), instruction);
+    }
+
+    /// Adds a global with no result, such as a capability, that may be there already.
+    pub fn require(&mut self, op: Op, operands: impl Into<Vec<u32>>) {
+        let instruction = Instruction::statement(op, operands);
+        if !self.globals.contains(&instruction) {
+            self.add(instruction);
+        }
+    }
+
+    /// Adds a global that has a result.
+    pub fn define(&mut self, op: Op, ty: Id, operands: impl Into<Vec<u32>>) -> Id {
+        let id = self.fresh_id();
+        self.add(Instruction::new(op, ty, id, operands));
+        id
+    }
+
+    /// Finds a type, constant or import, adding it if need be.
+    pub fn declare(&mut self, op: Op, ty: Id, operands: impl Into<Vec<u32>>) -> Id {
+        let key = (op, ty, operands.into());
+        if let Some(&id) = self.declared.get(&key) {
+            return id;
+        }
+        let found = self.globals_of(op).find(|i| i.ty == ty && i.operands == key.2).map(|i| i.id);
+        let id = found.unwrap_or_else(|| self.define(op, ty, key.2.clone()));
+        self.declared.insert(key, id);
+        id
+    }
+
+    pub fn uint_type(&mut self) -> Id {
+        self.declare(Op::TypeInt, 0, [32, 0])
+    }
+
+    pub fn bool_type(&mut self) -> Id {
+        self.declare(Op::TypeBool, 0, [])
+    }
+
+    pub fn uint(&mut self, value: u32) -> Id {
+        let ty = self.uint_type();
+        self.declare(Op::Constant, ty, [value])
+    }
+
+    /// Appends an instruction with a new result to `body`.
+    pub fn emit(
+        &mut self,
+        body: &mut Vec<Instruction>,
+        op: Op,
+        ty: Id,
+        operands: impl Into<Vec<u32>>,
+    ) -> Id {
+        let id = self.fresh_id();
+        body.push(Instruction::new(op, ty, id, operands));
+        id
+    }
+}

@@ -1,0 +1,79 @@
+//! Moves every block into set 0, since only one set's descriptors can be pushed.
+
+use rspirv::spirv::{Decoration, Op};
+use rustc_hash::FxHashMap;
+
+use crate::shader::module::{Id, Module};
+use crate::shader::reflect::Binding;
+use crate::shader::{Access, BindingLayout};
+
+/// The state and the alarm.
+const RESERVED_BINDINGS: usize = 2;
+
+/// Numbers the user's bindings from zero, and puts the reserved ones after them.
+pub fn renumber_bindings(
+    module: &mut Module,
+    bindings: &[Binding],
+    reserved: &[(u32, Id)],
+) -> Vec<BindingLayout> {
+    let mut numbers: FxHashMap<Id, u32> = reserved
+        .iter()
+        .map(|&(binding, variable)| (variable, bindings.len() as u32 + binding))
+        .collect();
+    for (number, binding) in (0..).zip(bindings) {
+        numbers.extend(binding.variables.iter().map(|&variable| (variable, number)));
+    }
+
+    // Some drivers look up even an unused variable in the pipeline's layout.
+    let mut unused = Vec::new();
+    for decoration in module.globals.iter_mut().filter(|global| global.op == Op::Decorate) {
+        let [variable, kind, value] = &mut decoration.operands[..] else { continue };
+        match (Decoration::from_u32(*kind), numbers.get(variable)) {
+            (Some(Decoration::DescriptorSet), Some(_)) => *value = 0,
+            (Some(Decoration::Binding), Some(&number)) => *value = number,
+            (Some(Decoration::Binding), None) => unused.push(*variable),
+            _ => {}
+        }
+    }
+    remove_unreferenced(module, unused);
+
+    // The scheduler lets such launches overlap, so the driver and its validation must know too.
+    for binding in
+        bindings.iter().filter(|binding| binding.access == Access::Read && !binding.uniform)
+    {
+        for &variable in &binding.variables {
+            module.require(Op::Decorate, [variable, Decoration::NonWritable as u32]);
+        }
+    }
+
+    let layouts = bindings
+        .iter()
+        .map(|binding| BindingLayout { uniform: binding.uniform, count: binding.count });
+    let reserved_count = if reserved.is_empty() { 0 } else { RESERVED_BINDINGS };
+    layouts
+        .chain(std::iter::repeat_n(BindingLayout { uniform: false, count: 1 }, reserved_count))
+        .collect()
+}
+
+/// Removes those of `variables` that no function or debug record mentions.
+fn remove_unreferenced(module: &mut Module, variables: Vec<Id>) {
+    let mut variables = rustc_hash::FxHashSet::from_iter(variables);
+    for instruction in module.code().chain(module.globals_of(Op::ExtInst)) {
+        for id in instruction.id_operands() {
+            variables.remove(&id);
+        }
+    }
+    module.globals.retain_mut(|global| match global.op {
+        Op::Variable => !variables.contains(&global.id),
+        Op::Name | Op::Decorate => !variables.contains(&global.operands[0]),
+        Op::EntryPoint => {
+            // The interface follows the name, whose last word ends in a zero byte.
+            let name_words =
+                global.operands[2..].iter().take_while(|&&word| word >> 24 != 0).count() + 1;
+            let interface = global.operands.split_off((2 + name_words).min(global.operands.len()));
+            global.operands.extend(interface.into_iter().filter(|id| !variables.contains(id)));
+            true
+        }
+        _ => true,
+    });
+}

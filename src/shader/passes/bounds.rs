@@ -1,0 +1,234 @@
+//! Keeps a kernel inside its own memory, which is what makes loading it safe.
+//!
+//! An index into anything of known length is clamped. An access past the end of a buffer must read
+//! zero and write nothing, since a clamped write would spoil the last element. Most drivers can do
+//! that themselves; for the rest each such access is put behind a branch.
+
+use rspirv::spirv::{Capability, GlslStd450Op, Op, SelectionControl};
+use rustc_hash::FxHashMap;
+
+use crate::shader::module::{Id, Instruction, Module, string_operand};
+use crate::shader::types::{Shape, Types};
+use crate::shader::{Problem, Scalar};
+
+/// Refuses the ways in which GLSL can reach memory without an index that could be checked.
+pub fn refuse_unbounded_access(module: &Module, warnings: &str) -> Result<(), Problem> {
+    // Under `#extension all : warn`, a warning is the only trace of an extension.
+    const INTRINSICS: &str = "GL_EXT_spirv_intrinsics";
+    if warnings.contains(INTRINSICS)
+        || module.globals_of(Op::SourceExtension).any(|used| used.string(0) == INTRINSICS)
+    {
+        return Err(Problem::NeedsUnchecked("SPIR-V intrinsics"));
+    }
+    for stated in module.globals_of(Op::Capability) {
+        let feature = match Capability::from_u32(stated.operands[0]) {
+            Some(Capability::PhysicalStorageBufferAddresses) => "pointers (buffer_reference)",
+            Some(Capability::VariablePointers | Capability::VariablePointersStorageBuffer) => {
+                "variable pointers"
+            }
+            Some(Capability::CooperativeMatrixKHR) => "cooperative matrices",
+            _ => continue,
+        };
+        return Err(Problem::NeedsUnchecked(feature));
+    }
+    Ok(())
+}
+
+pub fn bound_accesses(
+    module: &mut Module,
+    types: &Types,
+    robust_bindings: bool,
+) -> Result<(), Problem> {
+    for function in std::mem::take(&mut module.functions) {
+        let rewriter = Rewriter {
+            module,
+            types,
+            robust_bindings,
+            body: Vec::with_capacity(function.len()),
+            in_range: FxHashMap::default(),
+            block: 0,
+            block_ends: FxHashMap::default(),
+        };
+        let function = rewriter.rewrite(function)?;
+        module.functions.push(function);
+    }
+    Ok(())
+}
+
+struct Rewriter<'a> {
+    module: &'a mut Module,
+    types: &'a Types,
+    robust_bindings: bool,
+    body: Vec<Instruction>,
+    /// For each pointer into a runtime array, the boolean that says it may be used.
+    in_range: FxHashMap<Id, Id>,
+    /// The label that the block being rewritten had.
+    block: Id,
+    /// For each block that was split, the label of its last piece.
+    block_ends: FxHashMap<Id, Id>,
+}
+
+impl Rewriter<'_> {
+    fn rewrite(mut self, function: Vec<Instruction>) -> Result<Vec<Instruction>, Problem> {
+        let mut phis = Vec::new();
+        for mut instruction in function {
+            match instruction.op {
+                Op::Label => self.block = instruction.id,
+                Op::Phi => phis.push(self.body.len()),
+                Op::VectorExtractDynamic | Op::VectorInsertDynamic => {
+                    self.clamp_component(&mut instruction)?
+                }
+                _ if instruction.is_access_chain() => self.bound_chain(&mut instruction)?,
+                _ if self.in_range.is_empty() => {}
+                _ => {
+                    let ids = instruction.id_operands();
+                    let conditions: Vec<Id> =
+                        ids.iter().filter_map(|id| self.in_range.get(id).copied()).collect();
+                    if let Some(condition) =
+                        conditions.into_iter().reduce(|a, b| self.test(Op::LogicalAnd, a, b))
+                    {
+                        self.guard(instruction, condition);
+                        continue;
+                    }
+                }
+            }
+            self.body.push(instruction);
+        }
+        for phi in phis {
+            for parent in self.body[phi].operands.iter_mut().skip(1).step_by(2) {
+                *parent = *self.block_ends.get(parent).unwrap_or(parent);
+            }
+        }
+        Ok(self.body)
+    }
+
+    fn clamp_component(&mut self, instruction: &mut Instruction) -> Result<(), Problem> {
+        let vector = self.types.get(self.types.of_value(instruction.operands[0])?)?;
+        if let (&Shape::Vector { len, .. }, Some(index)) =
+            (&vector.shape, instruction.operands.last_mut())
+        {
+            *index = self.clamp(*index, len)?;
+        }
+        Ok(())
+    }
+
+    fn bound_chain(&mut self, chain: &mut Instruction) -> Result<(), Problem> {
+        let base = chain.operands[0];
+        let (class, mut ty) = self.types.pointee(base)?;
+        let mut condition = self.in_range.get(&base).copied();
+        // The struct that was last indexed, how many operands lead to it, and the member taken.
+        let mut block = None;
+        for position in 1..chain.operands.len() {
+            let index = chain.operands[position];
+            ty = match &self.types.get(ty)?.shape {
+                Shape::Struct(members) => {
+                    let member = self
+                        .types
+                        .constants
+                        .bits(index)
+                        .filter(|&member| member < members.len() as u64);
+                    let member =
+                        member.ok_or_else(|| Problem::invalid("a struct has no such member"))?;
+                    block = Some((ty, position, member as u32));
+                    members[member as usize]
+                }
+                &(Shape::Vector { of, len }
+                | Shape::Matrix { of, len }
+                | Shape::Array { of, len }) => {
+                    chain.operands[position] = self.clamp(index, len)?;
+                    of
+                }
+                &Shape::RuntimeArray { of } if self.robust_bindings => of,
+                &Shape::RuntimeArray { of } => {
+                    let (block, path, member) = block.ok_or_else(|| {
+                        Problem::unsupported("a runtime array is reached outside its block")
+                    })?;
+                    let pointer = match path {
+                        1 => base,
+                        _ => {
+                            let ty = self.module.declare(Op::TypePointer, 0, [class as u32, block]);
+                            self.module.emit(
+                                &mut self.body,
+                                Op::AccessChain,
+                                ty,
+                                &chain.operands[..path],
+                            )
+                        }
+                    };
+                    condition = Some(self.is_within(index, pointer, member)?);
+                    of
+                }
+                _ => return Err(Problem::invalid("an access chain has too many indices")),
+            };
+        }
+        self.in_range.extend(condition.map(|condition| (chain.id, condition)));
+        Ok(())
+    }
+
+    fn index_type(&self, index: Id) -> Result<(Id, Scalar), Problem> {
+        let ty = self.types.of_value(index)?;
+        let scalar = self
+            .types
+            .get(ty)?
+            .scalar
+            .ok_or_else(|| Problem::invalid("an index is not a scalar"))?;
+        Ok((ty, scalar))
+    }
+
+    fn clamp(&mut self, index: Id, len: u64) -> Result<Id, Problem> {
+        let (ty, scalar) = self.index_type(index)?;
+        // SPIR-V reads an index as signed, whatever its type.
+        let last = len.saturating_sub(1).min(scalar.truncate(u64::MAX) >> 1);
+        if self.types.constants.bits(index).is_some_and(|constant| constant <= last) {
+            return Ok(index);
+        }
+        let last = self.module.declare(Op::Constant, ty, scalar.literal(last));
+        let glsl = self.module.declare(Op::ExtInstImport, 0, string_operand("GLSL.std.450"));
+        Ok(self.module.emit(
+            &mut self.body,
+            Op::ExtInst,
+            ty,
+            [glsl, GlslStd450Op::UMin as u32, index, last],
+        ))
+    }
+
+    /// Whether `index` is within the runtime array that is `member` of the block at `pointer`.
+    fn is_within(&mut self, mut index: Id, pointer: Id, member: u32) -> Result<Id, Problem> {
+        let uint = self.module.uint_type();
+        let mut len = self.module.emit(&mut self.body, Op::ArrayLength, uint, [pointer, member]);
+        match self.index_type(index)?.1.bytes() {
+            4 => {}
+            8 => {
+                let wide = self.module.declare(Op::TypeInt, 0, [64, 0]);
+                len = self.module.emit(&mut self.body, Op::UConvert, wide, [len]);
+            }
+            _ => index = self.module.emit(&mut self.body, Op::SConvert, uint, [index]),
+        }
+        Ok(self.test(Op::ULessThan, index, len))
+    }
+
+    fn test(&mut self, op: Op, left: Id, right: Id) -> Id {
+        let boolean = self.module.bool_type();
+        self.module.emit(&mut self.body, op, boolean, [left, right])
+    }
+
+    /// Runs `access` only if `condition` holds. Otherwise its result is zero.
+    fn guard(&mut self, access: Instruction, condition: Id) {
+        let [taken, merge] = [(); 2].map(|()| self.module.fresh_id());
+        let before = self.block_ends.insert(self.block, merge).unwrap_or(self.block);
+        let (ty, result) = (access.ty, access.id);
+        let value = if result == 0 { 0 } else { self.module.fresh_id() };
+        self.body.extend([
+            Instruction::statement(Op::SelectionMerge, [merge, SelectionControl::NONE.bits()]),
+            Instruction::statement(Op::BranchConditional, [condition, taken, merge]),
+            Instruction::new(Op::Label, 0, taken, []),
+            Instruction { id: value, ..access },
+            Instruction::statement(Op::Branch, [merge]),
+            Instruction::new(Op::Label, 0, merge, []),
+        ]);
+        if result != 0 {
+            let zero = self.module.declare(Op::ConstantNull, ty, []);
+            self.body.push(Instruction::new(Op::Phi, ty, result, [value, taken, zero, before]));
+        }
+    }
+}

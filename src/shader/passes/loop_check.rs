@@ -1,0 +1,100 @@
+//! Detects a driver that ends long loops early.
+//!
+//! Old lavapipe gives all of an invocation's loops 65,535 iterations between them. Once those are
+//! spent, every loop ends after one turn. So a short loop after `main` shows whether they were.
+
+use rspirv::spirv::{Decoration, Op, StorageClass};
+
+use crate::shader::abi;
+use crate::shader::module::{Id, Instruction, Module, string_operand, version};
+
+/// More than two, since the compiler may rotate the loop and so count a turn that never ran.
+const TURNS: u32 = 8;
+
+/// Wraps the entry point in the check. Returns the variable through which it raises the alarm.
+pub fn detect_cut_loops(module: &mut Module, entry: Id) -> Id {
+    let alarm = declare_alarm(module);
+    let wrapper = wrap(module, entry, alarm);
+    let lists_all_globals = module.version >= version(1, 4);
+    for global in &mut module.globals {
+        match (global.op, &mut global.operands[..]) {
+            (Op::ExecutionMode | Op::ExecutionModeId, [function, ..]) if *function == entry => {
+                *function = wrapper
+            }
+            (Op::EntryPoint, [_, function, ..]) if *function == entry => {
+                *function = wrapper;
+                global.operands.extend(lists_all_globals.then_some(alarm));
+            }
+            _ => {}
+        }
+    }
+    alarm
+}
+
+fn declare_alarm(module: &mut Module) -> Id {
+    if module.version < version(1, 3) {
+        module.require(Op::Extension, string_operand("SPV_KHR_storage_buffer_storage_class"));
+    }
+    let class = StorageClass::StorageBuffer as u32;
+    let uint = module.uint_type();
+    let block = module.define(Op::TypeStruct, 0, [uint; abi::ALARM_WORDS as usize]);
+    let pointer = module.define(Op::TypePointer, 0, [class, block]);
+    let alarm = module.define(Op::Variable, pointer, [class]);
+    for word in 0..abi::ALARM_WORDS {
+        module.add(Instruction::statement(
+            Op::MemberDecorate,
+            [block, word, Decoration::Offset as u32, word * 4],
+        ));
+    }
+    for decoration in [
+        vec![block, Decoration::Block as u32],
+        vec![alarm, Decoration::DescriptorSet as u32, abi::RESERVED_SET],
+        vec![alarm, Decoration::Binding as u32, abi::ALARM_BINDING],
+    ] {
+        module.add(Instruction::statement(Op::Decorate, decoration));
+    }
+    alarm
+}
+
+/// `main(); turns = 0; do turns++; while (turns < TURNS + zero); if (turns < TURNS) alarm.loops_cut = 1;`
+fn wrap(module: &mut Module, entry: Id, alarm: Id) -> Id {
+    let (uint, boolean) = (module.uint_type(), module.bool_type());
+    let void = module.declare(Op::TypeVoid, 0, []);
+    let signature = module.declare(Op::TypeFunction, 0, [void]);
+    let word = module.declare(Op::TypePointer, 0, [StorageClass::StorageBuffer as u32, uint]);
+    let [zero, one, enough, zero_word, cut_word] =
+        [0, 1, TURNS, abi::ALARM_ALWAYS_ZERO, abi::ALARM_LOOPS_CUT].map(|value| module.uint(value));
+    let [wrapper, start, turn, after, report, end] = [(); 6].map(|()| module.fresh_id());
+    let [call, zero_at, opaque_zero, wanted, done, turns, again, cut, cut_at] =
+        [(); 9].map(|()| module.fresh_id());
+
+    let label = |id| Instruction::new(Op::Label, 0, id, []);
+    module.functions.push(vec![
+        Instruction::new(Op::Function, void, wrapper, [0, signature]),
+        label(start),
+        Instruction::new(Op::FunctionCall, void, call, [entry]),
+        // The count comes from memory, or the compiler would unroll the loop.
+        Instruction::new(Op::AccessChain, word, zero_at, [alarm, zero_word]),
+        Instruction::new(Op::Load, uint, opaque_zero, [zero_at]),
+        Instruction::new(Op::IAdd, uint, wanted, [opaque_zero, enough]),
+        Instruction::statement(Op::Branch, [turn]),
+        label(turn),
+        Instruction::new(Op::Phi, uint, done, [zero, start, turns, turn]),
+        Instruction::new(Op::IAdd, uint, turns, [done, one]),
+        Instruction::new(Op::ULessThan, boolean, again, [turns, wanted]),
+        Instruction::statement(Op::LoopMerge, [after, turn, 0]),
+        Instruction::statement(Op::BranchConditional, [again, turn, after]),
+        label(after),
+        Instruction::new(Op::ULessThan, boolean, cut, [turns, enough]),
+        Instruction::statement(Op::SelectionMerge, [end, 0]),
+        Instruction::statement(Op::BranchConditional, [cut, report, end]),
+        label(report),
+        Instruction::new(Op::AccessChain, word, cut_at, [alarm, cut_word]),
+        Instruction::statement(Op::Store, [cut_at, one]),
+        Instruction::statement(Op::Branch, [end]),
+        label(end),
+        Instruction::statement(Op::Return, []),
+        Instruction::statement(Op::FunctionEnd, []),
+    ]);
+    wrapper
+}

@@ -1,0 +1,27 @@
+//! The loader's rewrites of a module, a file each.
+
+mod bindings;
+mod bounds;
+mod coherence;
+mod fences;
+mod loop_check;
+mod memory_operands;
+mod specialise;
+
+use rspirv::spirv::{ExecutionMode, Op};
+
+pub use bindings::renumber_bindings;
+pub use bounds::{bound_accesses, refuse_unbounded_access};
+pub use coherence::make_coherent;
+pub use fences::remove_fences;
+pub use loop_check::detect_cut_loops;
+pub use memory_operands::stated_alignment;
+pub use specialise::specialise;
+
+use super::module::{Id, Module, string_operand};
+
+/// Patterns elect a leader and then broadcast from it, which assumes that the branch has rejoined.
+pub fn reconverge_maximally(module: &mut Module, entry: Id) {
+    module.require(Op::Extension, string_operand("SPV_KHR_maximal_reconvergence"));
+    module.require(Op::ExecutionMode, [entry, ExecutionMode::MaximallyReconvergesKHR as u32]);
+}

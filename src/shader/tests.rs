@@ -1,0 +1,194 @@
+//! What the loader emits, checked on the SPIR-V itself: software drivers cannot show a lost qualifier.
+
+use rspirv::spirv::{MemoryAccess, Op, StorageClass};
+
+use super::*;
+
+fn compile(body: &str) -> Shader {
+    let source = Source::glsl(format!("#version 450\n{body}"));
+    if !body.contains("buffer_reference") {
+        return Shader::compile(source).unwrap();
+    }
+    // SAFETY: these shaders are never launched.
+    let source = unsafe { source.unchecked() };
+    Shader::compile(source).unwrap()
+}
+
+fn lower(body: &str, target: Target) -> Module {
+    Module::parse(&compile(body).lower(target).unwrap().words).unwrap()
+}
+
+const ROBUST: Target = Target {
+    robust_bindings: true,
+    maximal_reconvergence: false,
+    cuts_long_loops: false,
+    fences_are_barriers: false,
+};
+
+/// Each load and store of a buffer in order, and whether it is coherent.
+fn buffer_accesses(module: &Module) -> Vec<(Op, bool)> {
+    let types = Types::of(module).unwrap();
+    let is_buffer = |pointer| {
+        matches!(
+            types.pointee(pointer),
+            Ok((StorageClass::StorageBuffer | StorageClass::PhysicalStorageBuffer, _))
+        )
+    };
+    let accesses =
+        module.code().filter(|i| matches!(i.op, Op::Load | Op::Store) && is_buffer(i.operands[0]));
+    let judge = |access: &module::Instruction| {
+        let (at, needed) = match access.op {
+            Op::Load => (1, MemoryAccess::MAKE_POINTER_VISIBLE),
+            _ => (2, MemoryAccess::MAKE_POINTER_AVAILABLE),
+        };
+        let mask = MemoryAccess::from_bits_retain(*access.operands.get(at).unwrap_or(&0));
+        let scope = types.constants.bits(*access.operands.last().unwrap());
+        (
+            access.op,
+            mask.contains(needed | MemoryAccess::NON_PRIVATE_POINTER)
+                && scope == Some(rspirv::spirv::Scope::Device as u64),
+        )
+    };
+    accesses.map(judge).collect()
+}
+
+#[test]
+fn a_fenced_pattern_makes_written_buffers_coherent_and_leaves_inputs_alone() {
+    let module = lower(
+        "#include <gridsync/last_workgroup.glsl>
+         layout(binding = 0) buffer In { uint source[]; };
+         layout(binding = 1) buffer Out { uint target[]; };
+         void main() { target[1] = source[0]; if (gs_last_workgroup()) target[0] = target[1]; }",
+        ROBUST,
+    );
+    assert_eq!(
+        buffer_accesses(&module),
+        [(Op::Load, false), (Op::Store, true), (Op::Load, true), (Op::Store, true)]
+    );
+}
+
+#[test]
+fn pointers_become_coherent_and_keep_their_alignment() {
+    let module = lower(
+        "#extension GL_EXT_buffer_reference : require
+         #include <gridsync/last_workgroup.glsl>
+         layout(buffer_reference, buffer_reference_align = 8) devicecoherent buffer Words { uint at[]; };
+         layout(push_constant) uniform P { Words words; };
+         void main() { words.at[0] = 1; if (gs_last_workgroup()) words.at[0] += 1; }",
+        ROBUST,
+    );
+    assert_eq!(buffer_accesses(&module), [(Op::Store, true), (Op::Load, true), (Op::Store, true)]);
+    assert_eq!(module.code().filter_map(passes::stated_alignment).collect::<Vec<_>>(), [4, 4, 4]);
+}
+
+#[test]
+fn kernels_without_a_fenced_pattern_are_left_alone() {
+    let plain = "layout(binding = 0) buffer B { uint b[]; }; void main() { b[0] = b[1]; }";
+    let appending =
+        "#include <gridsync/append.glsl>\nGS_LIST(0, uint, list) void main() { list_append(1); }";
+    for body in [plain, appending] {
+        let accesses = buffer_accesses(&lower(body, ROBUST));
+        assert!(!accesses.is_empty() && accesses.iter().all(|&(_, coherent)| !coherent), "{body}");
+    }
+}
+
+#[test]
+fn the_last_workgroup_releases_before_it_arrives_and_acquires_after() {
+    let module = lower(
+        "#include <gridsync/last_workgroup.glsl>\nvoid main() { gs_last_workgroup(); }",
+        ROBUST,
+    );
+    let names = annotations::Annotations::of(&module);
+    let function =
+        |name| module.functions.iter().find(|body| names.name(body[0].id) == Some(name)).unwrap();
+    let steps: Vec<&str> = (function("gs_last_workgroup(").iter())
+        .filter_map(|i| match i.op {
+            Op::FunctionCall => names.name(i.operands[0]),
+            op => (op == Op::AtomicIAdd).then_some("arrive"),
+        })
+        .collect();
+    assert_eq!(
+        steps,
+        ["gs_workgroup_sync(", "gs_release(", "arrive", "gs_acquire(", "gs_workgroup_sync("]
+    );
+}
+
+#[test]
+fn the_loop_check_is_added_only_where_a_loop_could_be_cut() {
+    let looping =
+        "layout(binding = 0) buffer B { uint b[]; }; void main() { while (b[0] < 9) b[0]++; }";
+    let capped = Target { cuts_long_loops: true, ..ROBUST };
+    let uses_state = |body, target| compile(body).lower(target).unwrap().uses_state;
+    assert_eq!(
+        [
+            uses_state(looping, capped),
+            uses_state(looping, ROBUST),
+            uses_state("void main() {}", capped)
+        ],
+        [true, false, false]
+    );
+}
+
+#[test]
+fn array_lengths_follow_specialisation() {
+    let source = Source::glsl(
+        "#version 450
+         layout(local_size_x_id = 0, local_size_y = 2) in;
+         layout(constant_id = 1) const int PAD = 1;
+         const uvec2 TILE = gl_WorkGroupSize.xy * 2u;
+         shared float tile[TILE.y][TILE.x + uint(PAD > 2 ? PAD % 3 : -PAD / 2) + (1u << PAD)];
+         void main() { tile[0][0] = 1.0; }",
+    );
+    let shader = Shader::compile(source.specialise(0, 8).specialise("PAD", 5)).unwrap();
+    assert_eq!(shader.interface().workgroup_size, [8, 2, 1]);
+    assert_eq!(shader.interface().shared_bytes, 4 * 4 * (16 + 2 + 32));
+}
+
+#[test]
+fn damaged_spirv_is_an_error_or_a_module_and_never_a_panic() {
+    let intact = compile(
+        "#extension GL_EXT_buffer_reference : require
+         #include <gridsync/last_workgroup.glsl>
+         #include <gridsync/append.glsl>
+         layout(local_size_x_id = 0) in;
+         layout(buffer_reference) buffer Node;
+         layout(buffer_reference) buffer Node { Node next; mat3 m; };
+         layout(push_constant) uniform P { Node head; float scale[2]; };
+         layout(binding = 0) uniform U { vec4 u[3]; } many[2];
+         GS_LIST(1, vec2, list)
+         shared float tile[gl_WorkGroupSize.x * 2];
+         void main() {
+             for (int i = 0; i < 3; i++) tile[i] = head.next.m[i][i] * many[1].u[i].x;
+             if (gs_last_workgroup()) list_append(vec2(tile[0], scale[1]));
+         }",
+    )
+    .module
+    .assemble();
+    let mut random = fastrand::Rng::with_seed(2);
+    let mut refused = 0;
+    for _ in 0..20_000 {
+        let mut words = intact.clone();
+        for _ in 0..random.usize(1..4) {
+            let at = random.usize(..words.len());
+            match random.u32(..5) {
+                0 => words[at] = random.u32(..),
+                1 => words[at] ^= 1 << random.u32(..32),
+                2 => words[at] = words[random.usize(..words.len())],
+                3 => words[at] = words[at].wrapping_add_signed(random.i32(-3..=3)),
+                _ if random.u32(..10) == 0 => words.truncate(at + 1),
+                _ => words[at] = 0,
+            }
+        }
+        // SAFETY: the shader is never launched.
+        let source = unsafe { Source::spirv(bytemuck::cast_slice(&words).to_vec()) };
+        let target = Target {
+            robust_bindings: false,
+            maximal_reconvergence: true,
+            cuts_long_loops: true,
+            fences_are_barriers: true,
+        };
+        refused +=
+            usize::from(Shader::compile(source).and_then(|shader| shader.lower(target)).is_err());
+    }
+    assert!((5_000..20_000).contains(&refused), "{refused} were refused");
+}
