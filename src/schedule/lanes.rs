@@ -1,0 +1,228 @@
+//! Puts commands on lanes, a lane being a queue and its timeline.
+//!
+//! A stream is not tied to a lane. It keeps the one it has while that is its own, follows a command
+//! that it must wait for anyway (a barrier costs a quarter of a hop between queues), and moves to an
+//! idle lane when another stream has taken its own.
+
+use std::sync::Weak;
+
+use super::batch::{Placed, Waits, into_batches};
+use super::{Barrier, Batch, Frontier, Point, Position, Route, Stage, Stages, Step, StreamId};
+
+/// The lanes of a device. The compute lanes come first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Topology {
+    /// At least one.
+    pub compute: usize,
+    /// Uploads use the first and downloads the last, so that both directions run at once.
+    pub transfer: usize,
+}
+
+impl Topology {
+    pub fn lanes(self) -> usize {
+        self.compute + self.transfer
+    }
+}
+
+/// What a command must follow.
+#[derive(Default)]
+pub(super) struct Needs {
+    /// These must have ended.
+    pub ended: Frontier,
+    /// These must have ended, and their writes be visible.
+    pub visible: Frontier,
+}
+
+impl Needs {
+    fn iter(&self) -> impl Iterator<Item = Position> {
+        self.ended.iter().chain(self.visible.iter())
+    }
+}
+
+/// For each source and destination stage, the last command that a barrier already covers.
+type Covered = [[u64; Stage::ALL.len()]; Stage::ALL.len()];
+
+struct Lane {
+    placed: u64,
+    completed: u64,
+    /// How far this lane has already waited along each other lane.
+    waited: Vec<u64>,
+    ordered: Covered,
+    flushed: Covered,
+    /// The stream of the last command, and when that was.
+    last_use: Option<(u64, StreamId)>,
+}
+
+pub(super) struct Lanes<W> {
+    topology: Topology,
+    lanes: Vec<Lane>,
+    clock: u64,
+    pending: Vec<Placed<W>>,
+    /// Pending commands that an event marks, for as long as someone may still wait for it.
+    marked: Vec<(Position, Weak<()>)>,
+    /// The last pending commands of streams that were followed. If such a stream goes on elsewhere,
+    /// it should wait for its own work, not for its follower's.
+    followed: Vec<(StreamId, Position)>,
+}
+
+impl<W> Lanes<W> {
+    pub fn new(topology: Topology) -> Self {
+        let lane = |_| Lane {
+            placed: 0,
+            completed: 0,
+            waited: vec![0; topology.lanes()],
+            ordered: Covered::default(),
+            flushed: Covered::default(),
+            last_use: None,
+        };
+        let lanes = (0..topology.lanes()).map(lane).collect();
+        Self {
+            topology,
+            lanes,
+            clock: 0,
+            pending: Vec::new(),
+            marked: Vec::new(),
+            followed: Vec::new(),
+        }
+    }
+
+    pub fn is_complete(&self, position: Position) -> bool {
+        position.seq <= self.lanes[position.lane].completed
+    }
+
+    pub fn complete(&mut self, lane: usize, seq: u64) {
+        self.lanes[lane].completed = seq.max(self.lanes[lane].completed);
+    }
+
+    pub fn pending(&self) -> usize {
+        self.pending.len()
+    }
+
+    /// Ends a batch at each of these commands, if `token` is still alive when they are submitted.
+    pub fn mark(&mut self, frontier: &Frontier, token: &Weak<()>) {
+        if !self.pending.is_empty() && token.strong_count() > 0 {
+            self.marked.extend(frontier.iter().map(|position| (position, token.clone())));
+        }
+    }
+
+    pub fn take_batches(&mut self) -> Vec<Batch<W>> {
+        let marked = self.marked.drain(..).filter(|(_, token)| token.strong_count() > 0);
+        let ends = marked.map(|(end, _)| end).chain(self.followed.drain(..).map(|(_, end)| end));
+        into_batches(&mut self.pending, ends)
+    }
+
+    /// Places a command. `tail` is its stream's last command on a compute lane, and is kept up to date.
+    pub fn place(
+        &mut self,
+        point: Point,
+        route: Route,
+        mut needs: Needs,
+        tail: &mut Option<Position>,
+        work: W,
+    ) -> Position {
+        needs.ended.retain(|position| !self.is_complete(position));
+        needs.visible.retain(|position| !self.is_complete(position));
+        let transfer_lane = match route {
+            _ if self.topology.transfer == 0 => None,
+            Route::Upload => Some(self.topology.compute),
+            Route::Download => Some(self.topology.lanes() - 1),
+            _ => None,
+        };
+        let index =
+            transfer_lane.unwrap_or_else(|| self.choose_compute_lane(point.stream, *tail, &needs));
+        let position =
+            Position { lane: index, stage: route.stage(), seq: self.lanes[index].placed + 1 };
+        if transfer_lane.is_none() {
+            // Histories keep only a stream's latest reader, so a stream that moves takes its past along.
+            let left_behind = tail
+                .replace(position)
+                .filter(|&tail| tail.lane != index && !self.is_complete(tail));
+            left_behind.into_iter().for_each(|tail| needs.ended.insert(tail));
+            self.followed.retain(|&(stream, _)| stream != point.stream);
+        }
+
+        self.clock += 1;
+        let lane = &mut self.lanes[index];
+        let waits = lane.waits_for(index, &needs);
+        let barrier =
+            if route == Route::HostRead { None } else { lane.barrier_for(position, &needs) };
+        lane.placed = position.seq;
+        lane.last_use = Some((self.clock, point.stream));
+        self.pending.push(Placed { position, waits, step: Step { point, barrier, work } });
+        position
+    }
+
+    fn choose_compute_lane(
+        &mut self,
+        stream: StreamId,
+        tail: Option<Position>,
+        needs: &Needs,
+    ) -> usize {
+        let compute = &self.lanes[..self.topology.compute];
+        let current = tail.map(|tail| tail.lane);
+        let can_leave_for = |lane: usize| {
+            tail.is_none_or(|tail| {
+                tail.lane == lane
+                    || self.is_complete(tail)
+                    || compute[lane].waited[tail.lane] >= tail.seq
+            })
+        };
+        let is_last_of_lane =
+            |need: &Position| compute.get(need.lane).is_some_and(|lane| lane.placed == need.seq);
+        if let Some(leader) =
+            needs.iter().filter(is_last_of_lane).find(|need| can_leave_for(need.lane))
+        {
+            let owner = compute[leader.lane].last_use.map(|(_, owner)| owner);
+            if let Some(owner) = owner.filter(|&owner| owner != stream && compute.len() > 1) {
+                self.followed.push((owner, leader));
+            }
+            return leader.lane;
+        }
+
+        let is_idle = |&lane: &usize| compute[lane].completed == compute[lane].placed;
+        let is_own = |&lane: &usize| compute[lane].last_use.is_some_and(|(_, user)| user == stream);
+        (current.filter(|lane| is_own(lane) || is_idle(lane)))
+            .or_else(|| (0..compute.len()).find(is_idle))
+            .or(current)
+            .or_else(|| (0..compute.len()).min_by_key(|&lane| compute[lane].last_use))
+            .unwrap_or(0)
+    }
+}
+
+impl Lane {
+    fn waits_for(&mut self, own: usize, needs: &Needs) -> Waits {
+        let mut waits = Waits::new();
+        for need in needs.iter().filter(|need| need.lane != own) {
+            if need.seq > self.waited[need.lane] {
+                self.waited[need.lane] = need.seq;
+                waits.retain(|wait| wait.lane != need.lane);
+                waits.push(need);
+            }
+        }
+        waits
+    }
+
+    fn barrier_for(&mut self, at: Position, needs: &Needs) -> Option<Barrier> {
+        let to = at.stage as usize;
+        let uncovered = |need: &Position, covered: &Covered| {
+            need.lane == at.lane && need.seq > covered[need.stage as usize][to]
+        };
+        let (mut after, mut flush) = (Stages::default(), Stages::default());
+        needs
+            .visible
+            .iter()
+            .filter(|need| uncovered(need, &self.flushed))
+            .for_each(|need| flush.insert(need.stage));
+        needs
+            .ended
+            .iter()
+            .filter(|need| uncovered(need, &self.ordered))
+            .for_each(|need| after.insert(need.stage));
+        for stage in flush.iter() {
+            after.insert(stage);
+            self.flushed[stage as usize][to] = self.placed;
+        }
+        after.iter().for_each(|stage| self.ordered[stage as usize][to] = self.placed);
+        (!after.is_empty()).then_some(Barrier { after, flush, before: at.stage })
+    }
+}

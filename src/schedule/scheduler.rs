@@ -1,0 +1,355 @@
+//! Streams: the order of their operations, what holds them back, and how failures spread.
+
+use std::collections::VecDeque;
+use std::sync::Weak;
+
+use slotmap::SlotMap;
+
+use super::hazards::{Dependencies, Dependency, Tie};
+use super::lanes::{Lanes, Needs};
+use super::{Access, Batch, Frontier, Point, Position, Route, StreamId, Topology};
+use crate::Error;
+
+/// A command, as far as scheduling is concerned.
+pub trait Work {
+    fn route(&self) -> Route;
+    fn accesses(&self) -> impl Iterator<Item = Access<'_>>;
+}
+
+enum Operation<W> {
+    Command(W),
+    /// Stands for all that came before it in its stream.
+    Marker(Weak<()>),
+    /// All that comes after it in its stream follows the marker that it depends on.
+    Join,
+    /// Runs on the host after all before it. What comes after is held until it ends.
+    HostTask,
+}
+
+/// When a placed operation is over.
+enum Ending {
+    At(Position),
+    After(Box<Frontier>),
+}
+
+impl Ending {
+    fn add_to(&self, frontier: &mut Frontier) {
+        match self {
+            Self::At(position) => frontier.insert(*position),
+            Self::After(all) => frontier.merge(all),
+        }
+    }
+}
+
+/// Operations are retired, then placed, then held, in the order of their numbers.
+struct Stream<W> {
+    retired: u64,
+    placed: VecDeque<Ending>,
+    /// Held work stays on the host. A queue that waited for the host would stall whoever shares it.
+    held: VecDeque<(Operation<W>, Dependencies)>,
+    /// The first held operation is a host task that has been handed out.
+    in_host_task: bool,
+    /// Everything placed, and everything joined.
+    frontier: Frontier,
+    /// Everything joined.
+    floor: Frontier,
+    tail: Option<Position>,
+    /// Operations from this number on have failed.
+    failure: Option<(u64, Error)>,
+    /// Operations of other streams that use what the numbered one makes, until that retires.
+    dependents: Vec<(u64, Point)>,
+    closed: bool,
+    listed_busy: bool,
+}
+
+impl<W> Stream<W> {
+    fn last_placed(&self) -> u64 {
+        self.retired + self.placed.len() as u64
+    }
+
+    fn backlog(&self) -> usize {
+        self.placed.len() + self.held.len()
+    }
+
+    fn failure_at(&self, seq: u64) -> Option<&Error> {
+        self.failure.as_ref().filter(|(from, _)| *from <= seq).map(|(_, error)| error)
+    }
+}
+
+pub struct Scheduler<W> {
+    streams: SlotMap<StreamId, Stream<W>>,
+    /// The streams with operations that are not retired.
+    busy: Vec<StreamId>,
+    lanes: Lanes<W>,
+    ready_host_tasks: VecDeque<(Point, Frontier)>,
+}
+
+impl<W: Work> Scheduler<W> {
+    pub fn new(topology: Topology) -> Self {
+        let (streams, busy, ready_host_tasks) = Default::default();
+        Self { streams, busy, lanes: Lanes::new(topology), ready_host_tasks }
+    }
+
+    pub fn open_stream(&mut self) -> StreamId {
+        self.streams.insert(Stream {
+            retired: 0,
+            placed: VecDeque::new(),
+            held: VecDeque::new(),
+            in_host_task: false,
+            frontier: Frontier::default(),
+            floor: Frontier::default(),
+            tail: None,
+            failure: None,
+            dependents: Vec::new(),
+            closed: false,
+            listed_busy: false,
+        })
+    }
+
+    /// The stream's work still runs. If it fails, the stream is remembered, so that its results stay errors.
+    pub fn close_stream(&mut self, id: StreamId) {
+        self.streams[id].closed = true;
+        self.list_busy(id);
+    }
+
+    pub fn push_command(&mut self, stream: StreamId, work: W) -> Point {
+        let (point, route) = (self.next_point(stream), work.route());
+        let mut dependencies = Dependencies::new();
+        for Access { history, range, mode } in
+            work.accesses().filter(|access| !access.range.is_empty())
+        {
+            let mut history = history.lock();
+            history.conflicts(&range, mode, &mut dependencies);
+            history.record(&range, point, route, mode, &|earlier| self.is_settled(earlier));
+        }
+        dependencies.retain(|dependency| dependency.on != point);
+        self.push(point, Operation::Command(work), dependencies)
+    }
+
+    /// While `token` lives, waiting for the marker does not wait for anything placed after it.
+    pub fn push_marker(&mut self, stream: StreamId, token: Weak<()>) -> Point {
+        self.push(self.next_point(stream), Operation::Marker(token), Dependencies::new())
+    }
+
+    pub fn push_join(&mut self, stream: StreamId, marker: Point) -> Point {
+        let dependency = Dependency { on: marker, tie: Tie::Data };
+        self.push(self.next_point(stream), Operation::Join, [dependency].into_iter().collect())
+    }
+
+    pub fn push_host_task(&mut self, stream: StreamId) -> Point {
+        self.push(self.next_point(stream), Operation::HostTask, Dependencies::new())
+    }
+
+    /// A host task that may run once the frontier is complete.
+    pub fn take_host_task(&mut self) -> Option<(Point, Frontier)> {
+        self.ready_host_tasks.pop_front()
+    }
+
+    pub fn finish_host_task(&mut self, task: Point) {
+        let stream = &mut self.streams[task.stream];
+        stream.in_host_task = false;
+        stream.held.pop_front();
+        stream.placed.push_back(Ending::After(Box::default()));
+        while (0..self.busy.len())
+            .fold(false, |moved, index| self.release(self.busy[index]) | moved)
+        {}
+    }
+
+    /// The commands that the host must wait for before it makes an access of its own, and for each
+    /// whether its failure would spoil that access.
+    pub fn conflicts(&self, access: &Access<'_>) -> impl Iterator<Item = (Point, bool)> + use<W> {
+        let mut found = Dependencies::new();
+        access.history.lock().conflicts(&access.range, access.mode, &mut found);
+        found.into_iter().map(|dependency| (dependency.on, dependency.tie == Tie::Data))
+    }
+
+    /// What must be complete for the operation to be over. `None` while it is held.
+    pub fn frontier_of(&self, point: Point) -> Option<Frontier> {
+        let mut frontier = Frontier::default();
+        if let Some(ending) = self.ending(point) {
+            ending.add_to(&mut frontier);
+            frontier.retain(|position| !self.lanes.is_complete(position));
+        }
+        self.is_placed(point).then_some(frontier)
+    }
+
+    /// The operation to wait for so that fewer than `limit` of the stream's are unfinished.
+    pub fn overdue(&self, id: StreamId, limit: usize) -> Option<Point> {
+        let stream = &self.streams[id];
+        (stream.backlog() >= limit).then_some(Point { stream: id, seq: stream.retired + 1 })
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.busy.is_empty()
+    }
+
+    /// How many placed commands [`Self::take_batches`] would return.
+    pub fn pending(&self) -> usize {
+        self.lanes.pending()
+    }
+
+    /// Batches to submit, in order.
+    pub fn take_batches(&mut self) -> Vec<Batch<W>> {
+        self.lanes.take_batches()
+    }
+
+    /// Takes note of how far each lane's timeline has come. Failures up to there must be reported first.
+    pub fn advance(&mut self, timelines: impl IntoIterator<Item = (usize, u64)>) {
+        timelines.into_iter().for_each(|(lane, seq)| self.lanes.complete(lane, seq));
+        let Self { streams, lanes, busy, .. } = self;
+        let is_over = |ending: &Ending| match ending {
+            Ending::At(position) => lanes.is_complete(*position),
+            Ending::After(frontier) => frontier.iter().all(|position| lanes.is_complete(position)),
+        };
+        busy.retain(|&id| {
+            let stream = &mut streams[id];
+            let over = stream.placed.iter().take_while(|ending| is_over(ending)).count();
+            if over > 0 {
+                stream.placed.drain(..over);
+                stream.retired += over as u64;
+                stream.dependents.retain(|&(seq, _)| seq > stream.retired);
+                stream.frontier.retain(|position| !lanes.is_complete(position));
+                stream.floor.retain(|position| !lanes.is_complete(position));
+            }
+            stream.listed_busy = stream.backlog() > 0;
+            let still_busy = stream.listed_busy;
+            if !still_busy && stream.closed && stream.failure.is_none() {
+                streams.remove(id);
+            }
+            still_busy
+        });
+    }
+
+    /// Fails an operation, all after it in its stream, and all that use what any of those make.
+    pub fn fail(&mut self, point: Point, error: &Error) {
+        let mut failed = vec![point];
+        while let Some(Point { stream, seq }) = failed.pop() {
+            let Some(stream) = self.streams.get_mut(stream).filter(|s| s.failure_at(seq).is_none())
+            else {
+                continue;
+            };
+            stream.failure = Some((seq, error.clone()));
+            failed.extend(
+                stream.dependents.extract_if(.., |(made, _)| *made >= seq).map(|(_, user)| user),
+            );
+        }
+    }
+
+    pub fn failure(&self, point: Point) -> Option<&Error> {
+        self.streams.get(point.stream)?.failure_at(point.seq)
+    }
+
+    /// Forgets a failure at or before `point`. What the failed commands left in buffers then counts as data.
+    pub fn take_failure(&mut self, point: Point) -> Option<Error> {
+        self.streams[point.stream]
+            .failure
+            .take_if(|(from, _)| *from <= point.seq)
+            .map(|(_, error)| error)
+    }
+
+    pub fn next_point(&self, stream: StreamId) -> Point {
+        Point {
+            stream,
+            seq: self.streams[stream].retired + self.streams[stream].backlog() as u64 + 1,
+        }
+    }
+
+    fn is_placed(&self, point: Point) -> bool {
+        self.streams.get(point.stream).is_none_or(|stream| point.seq <= stream.last_placed())
+    }
+
+    fn is_settled(&self, point: Point) -> bool {
+        let stream = self.streams.get(point.stream);
+        stream.is_none_or(|stream| {
+            point.seq <= stream.retired && stream.failure_at(point.seq).is_none()
+        })
+    }
+
+    /// `None` if the operation is retired or held.
+    fn ending(&self, point: Point) -> Option<&Ending> {
+        let stream = self.streams.get(point.stream)?;
+        stream.placed.get(point.seq.checked_sub(stream.retired + 1)? as usize)
+    }
+
+    fn list_busy(&mut self, id: StreamId) {
+        if !std::mem::replace(&mut self.streams[id].listed_busy, true) {
+            self.busy.push(id);
+        }
+    }
+
+    fn push(&mut self, point: Point, operation: Operation<W>, dependencies: Dependencies) -> Point {
+        self.list_busy(point.stream);
+        for source in
+            dependencies.iter().filter(|d| d.tie == Tie::Data && d.on.stream != point.stream)
+        {
+            if let Some(error) = self.failure(source.on).cloned() {
+                self.fail(point, &error);
+            } else if !self.is_settled(source.on) {
+                self.streams[source.on.stream].dependents.push((source.on.seq, point));
+            }
+        }
+        let is_free =
+            self.streams[point.stream].held.is_empty() && !matches!(operation, Operation::HostTask);
+        if is_free && dependencies.iter().all(|dependency| self.is_placed(dependency.on)) {
+            self.place(point, operation, &dependencies);
+        } else {
+            self.streams[point.stream].held.push_back((operation, dependencies));
+            self.release(point.stream);
+        }
+        point
+    }
+
+    /// Places as many of a stream's held operations as can be. True if there were any.
+    fn release(&mut self, id: StreamId) -> bool {
+        let mut released = false;
+        loop {
+            let stream = &self.streams[id];
+            let point = Point { stream: id, seq: stream.last_placed() + 1 };
+            match stream.held.front() {
+                Some((Operation::HostTask, _)) if !stream.in_host_task => {
+                    self.ready_host_tasks.push_back((point, stream.frontier.clone()));
+                    self.streams[id].in_host_task = true;
+                    return released;
+                }
+                Some((_, after))
+                    if !stream.in_host_task && after.iter().all(|d| self.is_placed(d.on)) => {}
+                _ => return released,
+            }
+            if let Some((operation, dependencies)) = self.streams[id].held.pop_front() {
+                self.place(point, operation, &dependencies);
+                released = true;
+            }
+        }
+    }
+
+    fn place(&mut self, point: Point, operation: Operation<W>, dependencies: &Dependencies) {
+        let mut needs = Needs::default();
+        for dependency in dependencies {
+            let into = if dependency.tie == Tie::Execution {
+                &mut needs.ended
+            } else {
+                &mut needs.visible
+            };
+            self.ending(dependency.on).into_iter().for_each(|ending| ending.add_to(into));
+        }
+        let stream = &mut self.streams[point.stream];
+        let ending = match operation {
+            Operation::Command(work) => {
+                needs.visible.merge(&stream.floor);
+                let position = self.lanes.place(point, work.route(), needs, &mut stream.tail, work);
+                stream.frontier.insert(position);
+                Ending::At(position)
+            }
+            Operation::Marker(token) => {
+                self.lanes.mark(&stream.frontier, &token);
+                Ending::After(Box::new(stream.frontier.clone()))
+            }
+            Operation::Join | Operation::HostTask => {
+                stream.floor.merge(&needs.visible);
+                stream.frontier.merge(&needs.visible);
+                Ending::After(Box::new(needs.visible))
+            }
+        };
+        stream.placed.push_back(ending);
+    }
+}

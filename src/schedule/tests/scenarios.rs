@@ -1,0 +1,185 @@
+//! The shapes that speed depends on, each with the exact submissions it should get.
+
+use std::ops::Range;
+use std::sync::{Arc, Weak};
+
+use super::{TestBuffer, TestWork};
+use crate::Error;
+use crate::schedule::{Mode, Point, Route, Scheduler, Stage, Stages, StreamId, Topology};
+
+struct Scene {
+    scheduler: Scheduler<TestWork>,
+    commands: usize,
+}
+
+/// A batch as its lane, the lanes it waits for, and its commands.
+type Shape = (usize, Vec<usize>, Vec<usize>);
+
+impl Scene {
+    fn new<const STREAMS: usize>() -> (Self, [StreamId; STREAMS]) {
+        let mut scheduler = Scheduler::new(Topology { compute: 4, transfer: 2 });
+        let streams = std::array::from_fn(|_| scheduler.open_stream());
+        (Self { scheduler, commands: 0 }, streams)
+    }
+
+    fn push(
+        &mut self,
+        stream: StreamId,
+        route: Route,
+        buffer: &TestBuffer,
+        range: Range<u64>,
+        mode: Mode,
+    ) -> Point {
+        self.commands += 1;
+        let accesses = vec![(buffer.clone(), range, mode)];
+        self.scheduler.push_command(stream, TestWork { number: self.commands - 1, route, accesses })
+    }
+
+    fn launch(&mut self, stream: StreamId, buffer: &TestBuffer) -> Point {
+        self.push(stream, Route::Compute, buffer, 0..4, Mode::Update)
+    }
+
+    fn hand_over(&mut self, from: StreamId, to: StreamId) {
+        let marker = self.scheduler.push_marker(from, Weak::new());
+        self.scheduler.push_join(to, marker);
+    }
+
+    fn shapes(&mut self) -> Vec<Shape> {
+        let batches = self.scheduler.take_batches().into_iter();
+        batches
+            .map(|b| {
+                (
+                    b.lane,
+                    b.waits.iter().map(|w| w.lane).collect(),
+                    b.steps.iter().map(|s| s.work.number).collect(),
+                )
+            })
+            .collect()
+    }
+
+    fn barriers(&mut self) -> Vec<Option<(Stages, Stages)>> {
+        let steps = self.scheduler.take_batches().into_iter().flat_map(|batch| batch.steps);
+        steps.map(|step| step.barrier.map(|barrier| (barrier.after, barrier.flush))).collect()
+    }
+}
+
+fn only(stage: Stage) -> Stages {
+    let mut stages = Stages::default();
+    stages.insert(stage);
+    stages
+}
+
+#[test]
+fn independent_launches_share_one_barrier_with_what_follows() {
+    let ((mut scene, [stream]), buffer) = (Scene::new(), TestBuffer::default());
+    for round in [Mode::Update, Mode::Read] {
+        for part in 0..3 {
+            scene.push(stream, Route::Compute, &buffer, part * 4..part * 4 + 4, round);
+        }
+    }
+    let compute = only(Stage::Compute);
+    assert_eq!(scene.barriers(), [None, None, None, Some((compute, compute)), None, None]);
+}
+
+#[test]
+fn a_write_after_a_read_flushes_nothing() {
+    let ((mut scene, [stream]), buffer) = (Scene::new(), TestBuffer::default());
+    scene.push(stream, Route::InlineCopy, &buffer, 0..4, Mode::Read);
+    scene.launch(stream, &buffer);
+    assert_eq!(scene.barriers(), [None, Some((only(Stage::Transfer), Stages::default()))]);
+}
+
+#[test]
+fn the_x_pattern_overlaps_and_b2_waits_for_a1_alone() {
+    let ((mut scene, [a, b]), [x, y]) = (Scene::new(), <[TestBuffer; 2]>::default());
+    scene.launch(a, &x);
+    scene.launch(b, &y);
+    scene.hand_over(a, b);
+    scene.launch(a, &x);
+    scene.launch(b, &y);
+    assert_eq!(
+        scene.shapes(),
+        [(0, vec![], vec![0]), (1, vec![], vec![1]), (0, vec![], vec![2]), (1, vec![0], vec![3])]
+    );
+}
+
+#[test]
+fn streams_that_take_turns_stay_on_one_queue() {
+    let ((mut scene, [a, b]), [x, y]) = (Scene::new(), <[TestBuffer; 2]>::default());
+    for _ in 0..3 {
+        scene.launch(a, &x);
+        scene.hand_over(a, b);
+        scene.launch(b, &y);
+        scene.hand_over(b, a);
+    }
+    assert_eq!(scene.shapes(), [(0, vec![], vec![0, 1, 2, 3, 4]), (0, vec![], vec![5])]);
+}
+
+#[test]
+fn a_stream_that_was_followed_goes_on_without_waiting_for_its_follower() {
+    let ((mut scene, [a, b]), [x, y]) = (Scene::new(), <[TestBuffer; 2]>::default());
+    scene.launch(a, &x);
+    scene.hand_over(a, b);
+    scene.launch(b, &y);
+    assert_eq!(scene.shapes(), [(0, vec![], vec![0]), (0, vec![], vec![1])]);
+    scene.launch(a, &x);
+    assert_eq!(scene.shapes(), [(1, vec![0], vec![2])]);
+}
+
+#[test]
+fn only_a_live_event_ends_a_batch() {
+    let ((mut scene, [stream]), buffer) = (Scene::new(), TestBuffer::default());
+    let kept = Arc::new(());
+    for token in [Arc::new(()), kept.clone(), Arc::new(())] {
+        scene.launch(stream, &buffer);
+        scene.scheduler.push_marker(stream, Arc::downgrade(&token));
+    }
+    assert_eq!(scene.shapes(), [(0, vec![], vec![0, 1]), (0, vec![], vec![2])]);
+}
+
+#[test]
+fn long_copies_take_the_transfer_queues_and_overlap_their_own_stream() {
+    let ((mut scene, [stream]), [x, y, z]) = (Scene::new(), <[TestBuffer; 3]>::default());
+    scene.push(stream, Route::Upload, &x, 0..4, Mode::Overwrite);
+    scene.launch(stream, &y);
+    scene.push(stream, Route::Download, &z, 0..4, Mode::Read);
+    assert_eq!(scene.shapes(), [(4, vec![], vec![0]), (0, vec![], vec![1]), (5, vec![], vec![2])]);
+}
+
+#[test]
+fn a_host_task_holds_its_dependents_and_nothing_else() {
+    let ((mut scene, [a, b, c]), [x, y]) = (Scene::new(), <[TestBuffer; 2]>::default());
+    let task = scene.scheduler.push_host_task(a);
+    scene.launch(a, &x);
+    scene.launch(b, &x);
+    scene.launch(c, &y);
+    assert_eq!(scene.shapes(), [(0, vec![], vec![2])]);
+    assert_eq!(scene.scheduler.take_host_task().unwrap().0, task);
+    scene.scheduler.finish_host_task(task);
+    assert_eq!(
+        scene.shapes().into_iter().flat_map(|(_, _, commands)| commands).collect::<Vec<_>>(),
+        [0, 1]
+    );
+}
+
+#[test]
+fn a_closed_stream_still_spoils_what_it_wrote() {
+    let ((mut scene, [a, b]), buffer) = (Scene::new(), TestBuffer::default());
+    let faulty = scene.launch(a, &buffer);
+    scene.scheduler.close_stream(a);
+    scene.scheduler.fail(faulty, &Error::DeviceLost);
+    scene.scheduler.advance([(0, 1)]);
+    let reader = scene.launch(b, &buffer);
+    assert_eq!(scene.scheduler.failure(reader), Some(&Error::DeviceLost));
+}
+
+#[test]
+fn a_history_forgets_finished_commands() {
+    let ((mut scene, [stream]), buffer) = (Scene::new(), TestBuffer::default());
+    for part in 0..10_000 {
+        scene.push(stream, Route::Compute, &buffer, part..part + 1, Mode::Update);
+        scene.scheduler.take_batches();
+        scene.scheduler.advance([(0, part + 1)]);
+    }
+    assert!(buffer.lock().span_count() <= 64);
+}
