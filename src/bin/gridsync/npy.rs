@@ -1,0 +1,101 @@
+//! NumPy's `.npy` files. npyz does the headers; the data is moved in bulk.
+
+use std::fs::File;
+use std::io::{BufReader, Read, Write};
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use gridsync::Scalar;
+use npyz::{DType, Endianness, NpyHeader, Order, TypeStr, WriteOptions, WriterBuilder};
+
+use crate::array::{Element, Shape};
+
+const TYPES: [(Scalar, &str); 11] = [
+    (Scalar::U8, "u1"),
+    (Scalar::I8, "i1"),
+    (Scalar::U16, "u2"),
+    (Scalar::I16, "i2"),
+    (Scalar::F16, "f2"),
+    (Scalar::U32, "u4"),
+    (Scalar::I32, "i4"),
+    (Scalar::F32, "f4"),
+    (Scalar::U64, "u8"),
+    (Scalar::I64, "i8"),
+    (Scalar::F64, "f8"),
+];
+
+/// Returns little-endian bytes in row-major order. Refuses an array over `max_bytes` unread.
+pub fn read(path: &Path, max_bytes: u64) -> Result<(Shape, Vec<u8>)> {
+    let mut file = BufReader::new(File::open(path)?);
+    let header = NpyHeader::from_reader(&mut file).context("it is not a .npy file")?;
+    ensure!(
+        header.order() == Order::C || header.shape().iter().filter(|&&axis| axis > 1).count() < 2,
+        "it is in Fortran order, and the kernel could mean either; save numpy.ascontiguousarray(a) or a.T"
+    );
+    let dtype = header.dtype();
+    let (element, swap_every) = match &dtype {
+        DType::Plain(ty) => {
+            let scalar = scalar_of(ty)?;
+            (
+                Element::Scalar(scalar),
+                (ty.endianness() == Endianness::Big).then_some(scalar.bytes() as usize),
+            )
+        }
+        _ if is_plain_data(&dtype) => (Element::Record(dtype), None),
+        _ => bail!("its fields must be little-endian numbers, not {}", dtype.descr()),
+    };
+    let shape = Shape { element, axes: header.shape().to_vec() };
+    let expected = shape.bytes()?;
+    ensure!(
+        expected as u64 <= max_bytes,
+        "it holds {expected} bytes, over the limit of {max_bytes}"
+    );
+
+    // This grows with what the file really holds, whatever its header claims.
+    let mut bytes = Vec::new();
+    file.take(expected as u64).read_to_end(&mut bytes)?;
+    ensure!(
+        bytes.len() == expected,
+        "it is cut short: it has {} of its {expected} bytes",
+        bytes.len()
+    );
+    if let Some(width) = swap_every {
+        bytes.chunks_exact_mut(width).for_each(<[u8]>::reverse);
+    }
+    Ok((shape, bytes))
+}
+
+fn scalar_of(ty: &TypeStr) -> Result<Scalar> {
+    let code = format!("{}{}", ty.type_char().to_str(), ty.size_field());
+    let known = TYPES.iter().find(|(_, known)| *known == code);
+    known.map(|&(scalar, _)| scalar).with_context(|| {
+        format!("shaders have no type like its dtype, {ty}; convert it with astype()")
+    })
+}
+
+fn is_plain_data(dtype: &DType) -> bool {
+    match dtype {
+        DType::Plain(ty) => ty.endianness() != Endianness::Big && !ty.uses_pickled_array(),
+        DType::Array(_, element) => is_plain_data(element),
+        DType::Record(fields) => fields.iter().all(|field| is_plain_data(&field.dtype)),
+    }
+}
+
+pub fn write(file: &mut impl Write, shape: &Shape, bytes: &[u8]) -> Result<()> {
+    let dtype = match &shape.element {
+        Element::Record(record) => record.clone(),
+        Element::Scalar(scalar) => {
+            let (_, code) = TYPES
+                .iter()
+                .find(|(known, _)| known == scalar)
+                .context("NumPy has no such type")?;
+            DType::Plain(format!("{}{code}", if scalar.bytes() == 1 { '|' } else { '<' }).parse()?)
+        }
+    };
+    WriteOptions::new_header_only()
+        .dtype(dtype)
+        .shape(&shape.axes)
+        .writer(&mut *file)
+        .write_header_only()?;
+    Ok(file.write_all(bytes)?)
+}

@@ -1,0 +1,145 @@
+//! Typed buffers.
+
+mod host;
+mod pool;
+mod view;
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::RangeBounds;
+use std::sync::Arc;
+
+use bytemuck::Pod;
+
+pub use host::{HostBuffer, HostVisible};
+pub(crate) use pool::{FirstUser, Pool, Purpose};
+pub use view::{View, ViewMut};
+
+use crate::engine::{Block, RegionRef};
+use crate::vulkan::RawBuffer;
+use crate::{Device, Error, Result};
+
+/// Marks a [`Buffer`] that only the device reaches.
+#[derive(Debug)]
+pub enum DeviceOnly {}
+
+/// An array of `T` that kernels can use.
+///
+/// `&buffer` lends it to a command for reading and `&mut buffer` for writing. The loan ends with the
+/// call: the scheduler orders later uses, on any stream. It may be dropped while work still uses it.
+pub struct Buffer<T, M = DeviceOnly> {
+    lease: Lease,
+    len: usize,
+    marker: PhantomData<fn() -> (T, M)>,
+}
+
+/// Bytes taken from a device's pool, which go back when this is dropped.
+pub(crate) struct Lease {
+    device: Device,
+    purpose: Purpose,
+    block: Arc<Block>,
+    bytes: u64,
+}
+
+impl Lease {
+    /// The contents are unspecified.
+    pub fn new(device: &Device, purpose: Purpose, bytes: u64, user: FirstUser) -> Result<Self> {
+        let block = device.pool().take(device.engine(), purpose, bytes, user)?;
+        Ok(Self { device: device.clone(), purpose, block, bytes })
+    }
+
+    pub fn region(&self) -> RegionRef<'_> {
+        RegionRef { block: &self.block, offset: 0, bytes: self.bytes }
+    }
+
+    /// The bytes themselves, if the host can reach them and no command is using them.
+    pub fn idle_mapping(&mut self) -> Option<&mut [u8]> {
+        let mapping = self.block.raw.mapping().filter(|_| pool::is_idle(&self.block))?;
+        // SAFETY: the mapping covers the lease. Only the lease holds the block and it is borrowed, so
+        // nothing else can use the memory. A driver's memory holds some value, never `undef`.
+        Some(unsafe { std::slice::from_raw_parts_mut(mapping.as_ptr(), self.bytes as usize) })
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        self.device.pool().give_back(self.purpose, self.block.clone());
+    }
+}
+
+impl<T: Pod, M> Buffer<T, M> {
+    /// The contents are unspecified, so the caller must set them before safe code sees the buffer.
+    pub(crate) fn allocate(
+        device: &Device,
+        purpose: Purpose,
+        len: usize,
+        user: FirstUser,
+    ) -> Result<Self> {
+        const {
+            assert!(size_of::<T>() > 0, "a buffer's elements must have a size");
+            assert!(
+                align_of::<T>() as u64 <= RawBuffer::ALIGNMENT,
+                "a buffer is aligned to 256 bytes at most"
+            );
+        }
+        let most = isize::MAX as usize / size_of::<T>();
+        Error::check_limit(len as u64, most as u64, || "a buffer's length".into())?;
+        let lease = Lease::new(device, purpose, (len * size_of::<T>()) as u64, user)?;
+        Ok(Self { lease, len, marker: PhantomData })
+    }
+
+    pub(crate) fn into_lease(self) -> Lease {
+        self.lease
+    }
+
+    pub(crate) fn lease_mut(&mut self) -> &mut Lease {
+        &mut self.lease
+    }
+
+    /// The number of elements.
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether there are no elements.
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// The device that it belongs to.
+    pub fn device(&self) -> &Device {
+        &self.lease.device
+    }
+
+    /// All of it, for reading.
+    pub fn view(&self) -> View<'_, T> {
+        View::new(self.lease.region())
+    }
+
+    /// All of it, for writing.
+    pub fn view_mut(&mut self) -> ViewMut<'_, T> {
+        ViewMut::new(self.lease.region())
+    }
+
+    /// A range of its elements, for reading.
+    pub fn slice(&self, range: impl RangeBounds<usize>) -> Result<View<'_, T>> {
+        self.view().slice(range)
+    }
+
+    /// A range of its elements, for writing.
+    pub fn slice_mut(&mut self, range: impl RangeBounds<usize>) -> Result<ViewMut<'_, T>> {
+        self.view_mut().slice(range)
+    }
+}
+
+impl<T, M> fmt::Debug for Buffer<T, M> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "Buffer<{}>({} elements, {:?})",
+            std::any::type_name::<T>(),
+            self.len,
+            self.lease.purpose
+        )
+    }
+}

@@ -1,0 +1,130 @@
+//! Devices.
+
+mod options;
+mod selection;
+
+use std::fmt;
+use std::sync::Arc;
+
+use parking_lot::RwLock;
+use rustc_hash::FxHashMap;
+
+pub use options::DeviceOptions;
+pub use selection::Selector;
+
+use crate::buffer::Pool;
+use crate::engine::{Engine, LaunchState, Service, Slots};
+use crate::vulkan::{Adapter, Gpu, PipelineCache, Timestamps};
+use crate::{DeviceInfo, Error, Kernel, Result, Shader, Source, built_in};
+
+/// An open GPU, or a software stand-in for one. Clones share it.
+///
+/// It stays open while any of its streams, buffers or events lives. Dropping the last of them waits
+/// for queued work.
+#[derive(Clone)]
+pub struct Device(Arc<Shared>);
+
+struct Shared {
+    /// First, so that queued work ends before anything else is dropped.
+    service: Service,
+    gpu: Arc<Gpu>,
+    pool: Pool,
+    pipeline_cache: PipelineCache,
+    built_in: RwLock<FxHashMap<&'static str, Kernel>>,
+    launch_states: Slots<LaunchState>,
+    timestamps: Slots<Timestamps>,
+}
+
+impl Device {
+    /// Opens the best device, or the one that `GRIDSYNC_DEVICE` selects. See [`DeviceOptions`].
+    pub fn new() -> Result<Self> {
+        DeviceOptions::from_env()?.open()
+    }
+
+    fn open(adapter: Adapter, pipeline_cache: PipelineCache) -> Result<Self> {
+        let gpu = Gpu::open(adapter)?;
+        Ok(Self(Arc::new(Shared {
+            // SAFETY: the device was opened just now, so this is its only service.
+            service: unsafe { Service::start(&gpu) }?,
+            pool: Pool::new(&gpu),
+            gpu,
+            pipeline_cache,
+            built_in: RwLock::default(),
+            launch_states: Slots::default(),
+            timestamps: Slots::default(),
+        })))
+    }
+
+    /// Its name, features and limits.
+    pub fn info(&self) -> &DeviceInfo {
+        self.0.gpu.info()
+    }
+
+    /// Compiles a kernel. The driver's part of that is cached on disk.
+    pub fn kernel(&self, source: Source) -> Result<Kernel> {
+        self.kernel_from(&Shader::compile(source)?)
+    }
+
+    /// Makes a kernel of a shader that is already compiled, perhaps for another device too.
+    pub fn kernel_from(&self, shader: &Shader) -> Result<Kernel> {
+        Kernel::new(&self.0.gpu, shader, &self.0.pipeline_cache)
+    }
+
+    /// The memory of dropped buffers that is being kept for new ones: a quarter of the device's at most.
+    pub fn cached_bytes(&self) -> u64 {
+        self.0.pool.cached_bytes()
+    }
+
+    /// Gives that memory back to the driver. An allocation that would otherwise fail does so itself.
+    pub fn trim(&self) {
+        self.engine().retire();
+        self.0.pool.trim();
+    }
+
+    /// A kernel of the library's, made on first use. `specialise` must always do the same for a name.
+    pub(crate) fn built_in(
+        &self,
+        name: &'static str,
+        specialise: impl FnOnce(Source) -> Source,
+    ) -> Result<Kernel> {
+        if let Some(kernel) = self.0.built_in.read().get(name) {
+            return Ok(kernel.clone());
+        }
+        let kernel = self.kernel(specialise(built_in::source(name)))?;
+        Ok(self.0.built_in.write().entry(name).or_insert(kernel).clone())
+    }
+
+    pub(crate) fn check_owns(&self, gpu: &Arc<Gpu>, what: impl FnOnce() -> String) -> Result<()> {
+        if Arc::ptr_eq(&self.0.gpu, gpu) {
+            Ok(())
+        } else {
+            Err(Error::ForeignDevice { what: what() })
+        }
+    }
+
+    pub(crate) fn gpu(&self) -> &Arc<Gpu> {
+        &self.0.gpu
+    }
+
+    pub(crate) fn engine(&self) -> &Arc<Engine> {
+        &self.0.service.engine
+    }
+
+    pub(crate) fn pool(&self) -> &Pool {
+        &self.0.pool
+    }
+
+    pub(crate) fn launch_states(&self) -> &Slots<LaunchState> {
+        &self.0.launch_states
+    }
+
+    pub(crate) fn timestamps(&self) -> &Slots<Timestamps> {
+        &self.0.timestamps
+    }
+}
+
+impl fmt::Debug for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Device").field(&self.info().name).finish()
+    }
+}

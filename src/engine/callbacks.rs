@@ -1,0 +1,108 @@
+//! Host functions in stream order.
+
+use std::cell::Cell;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::thread::JoinHandle;
+
+use parking_lot::MutexGuard;
+use rustc_hash::FxHashMap;
+
+use super::{Engine, service};
+use crate::schedule::{Point, StreamId};
+use crate::{Error, Result};
+
+pub type Callback = Box<dyn FnOnce(Result<()>) + Send>;
+
+thread_local! {
+    static IS_WORKER: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Whether this thread is one that runs callbacks.
+pub fn is_in_callback() -> bool {
+    IS_WORKER.get()
+}
+
+#[derive(Default)]
+pub(super) struct Callbacks {
+    queued: FxHashMap<Point, Callback>,
+    /// How many each stream has yet to finish. Each such stream has a worker, so that one stream's
+    /// slow callback does not delay another's.
+    unfinished: FxHashMap<StreamId, usize>,
+    workers: Vec<JoinHandle<()>>,
+    stopping: bool,
+}
+
+impl Engine {
+    pub fn call_back(self: &Arc<Self>, stream: StreamId, callback: Callback) -> Result<()> {
+        let mut state = self.lock_with_room(stream)?;
+        let callbacks = &mut state.callbacks;
+        if !callbacks.unfinished.contains_key(&stream)
+            && callbacks.unfinished.len() == callbacks.workers.len()
+        {
+            let engine = self.clone();
+            callbacks
+                .workers
+                .push(service::spawn("gridsync-callback", move || engine.run_callbacks())?);
+        }
+        *callbacks.unfinished.entry(stream).or_default() += 1;
+        let point = state.scheduler.push_host_task(stream);
+        state.callbacks.queued.insert(point, callback);
+        state.activity.note();
+        self.callback_news.notify_all();
+        Ok(())
+    }
+
+    /// Ends the workers, once they have run every callback.
+    pub(super) fn stop_callbacks(&self) {
+        let mut state = self.state.lock();
+        state.callbacks.stopping = true;
+        let workers = std::mem::take(&mut state.callbacks.workers);
+        drop(state);
+        self.callback_news.notify_all();
+        workers.into_iter().for_each(|worker| drop(worker.join()));
+    }
+
+    fn run_callbacks(&self) {
+        IS_WORKER.set(true);
+        let mut state = self.state.lock();
+        loop {
+            let Some((point, earlier_work)) = state.scheduler.take_host_task() else {
+                if state.callbacks.stopping {
+                    return;
+                }
+                self.callback_news.wait(&mut state);
+                continue;
+            };
+            let status = self
+                .wait_for_frontier(&mut state, &earlier_work, None)
+                .and_then(|_| state.check(point));
+            let callback =
+                state.callbacks.queued.remove(&point).expect("every host task has a callback");
+            if let Err(panic) = MutexGuard::unlocked(&mut state, || {
+                catch_unwind(AssertUnwindSafe(|| callback(status)))
+            }) {
+                let message = panic
+                    .downcast_ref::<&str>()
+                    .copied()
+                    .or(panic.downcast_ref::<String>().map(String::as_str));
+                state.scheduler.fail(
+                    point,
+                    &Error::CallbackPanicked {
+                        message: message.unwrap_or("no message").to_owned(),
+                    },
+                );
+            }
+
+            let unfinished = &mut state.callbacks.unfinished;
+            match unfinished.get_mut(&point.stream) {
+                Some(count) if *count > 1 => *count -= 1,
+                _ => drop(unfinished.remove(&point.stream)),
+            }
+            state.scheduler.finish_host_task(point);
+            state.flush();
+            state.activity.note();
+            self.callback_news.notify_all();
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! Device work as plain data. A command owns a share of everything it uses.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+
+use parking_lot::Mutex;
+use smallvec::SmallVec;
+
+use super::{LaunchState, Slot};
+use crate::schedule::{Access, History, Mode, Route, Work};
+use crate::shader::Interface;
+use crate::vulkan::{Memory, Pipeline, RawBuffer, Span, Timestamps};
+
+/// A copy to or from host memory this long pays for the hop to a transfer queue.
+pub const LONG_COPY_BYTES: u64 = 1 << 20;
+
+/// Memory, and the record of who is using it.
+pub struct Block {
+    pub raw: RawBuffer,
+    pub history: Mutex<History>,
+    /// The host reads it directly, so every batch that writes it ends by exposing it.
+    pub shared_with_host: bool,
+    /// The stream that used it last, as a hint for the pool.
+    pub last_stream: AtomicU64,
+}
+
+/// A range within a block. `B` is a reference in views and an `Arc` in commands.
+#[derive(Clone, Copy)]
+pub struct Region<B = Arc<Block>> {
+    pub block: B,
+    pub offset: u64,
+    pub bytes: u64,
+}
+
+pub type RegionRef<'a> = Region<&'a Arc<Block>>;
+
+impl RegionRef<'_> {
+    /// The range that starts `skip` bytes into this one, which must hold it.
+    pub fn part(self, skip: u64, bytes: u64) -> Self {
+        assert!(skip + bytes <= self.bytes, "a part must lie within its region");
+        Self { offset: self.offset + skip, bytes, ..self }
+    }
+
+    pub fn share(self) -> Region {
+        Region { block: self.block.clone(), offset: self.offset, bytes: self.bytes }
+    }
+}
+
+impl<B: AsRef<Block>> Region<B> {
+    pub fn access(&self, mode: Mode) -> Access<'_> {
+        Access {
+            history: &self.block.as_ref().history,
+            range: self.offset..self.offset + self.bytes,
+            mode,
+        }
+    }
+
+    pub fn span(&self) -> Span<'_> {
+        Span { buffer: &self.block.as_ref().raw, offset: self.offset, bytes: self.bytes }
+    }
+
+    pub fn is_pinned(&self) -> bool {
+        self.block.as_ref().raw.memory() == Memory::Pinned
+    }
+}
+
+/// A pipeline and what is known of its shader.
+pub struct Program {
+    pub pipeline: Pipeline,
+    pub interface: Interface,
+    pub push_constant_bytes: usize,
+    pub uses_state: bool,
+}
+
+pub struct Dispatch {
+    pub program: Arc<Program>,
+    pub groups: [u32; 3],
+    /// One for each descriptor, then those that the kernel reaches by pointer.
+    pub uses: SmallVec<[(Region, Mode); 3]>,
+    pub descriptors: usize,
+    pub constants: SmallVec<[u8; 32]>,
+    pub state: Option<Slot<LaunchState>>,
+}
+
+/// Whoever builds a command checks it against its device: see [`super::Engine::enqueue`].
+pub enum Command {
+    Dispatch(Dispatch),
+    Copy {
+        source: Region,
+        target: Region,
+    },
+    Timestamp(Arc<Slot<Timestamps>>),
+    /// The host may read this mapped region once the command has ended.
+    HostRead(Region),
+}
+
+impl Command {
+    pub fn regions(&self) -> impl Iterator<Item = (&Region, Mode)> {
+        let (uses, others): (&[_], _) = match self {
+            Self::Dispatch(dispatch) => (&dispatch.uses, [None, None]),
+            Self::Copy { source, target } => {
+                (&[], [Some((source, Mode::Read)), Some((target, Mode::Overwrite))])
+            }
+            Self::Timestamp(_) => (&[], [None, None]),
+            Self::HostRead(region) => (&[], [Some((region, Mode::Read)), None]),
+        };
+        uses.iter().map(|(region, mode)| (region, *mode)).chain(others.into_iter().flatten())
+    }
+
+    /// Whether the host will look at device writes once the command's batch has ended.
+    pub fn is_read_by_host(&self) -> bool {
+        matches!(self, Self::HostRead(_) | Self::Dispatch(Dispatch { state: Some(_), .. }))
+            || self
+                .regions()
+                .any(|(region, mode)| mode != Mode::Read && region.block.shared_with_host)
+    }
+}
+
+impl Work for Command {
+    fn route(&self) -> Route {
+        match self {
+            Self::Dispatch(_) | Self::Timestamp(_) => Route::Compute,
+            Self::HostRead(_) => Route::HostRead,
+            Self::Copy { source, .. } if source.bytes < LONG_COPY_BYTES => Route::InlineCopy,
+            Self::Copy { source, .. } if source.is_pinned() => Route::Upload,
+            Self::Copy { target, .. } if target.is_pinned() => Route::Download,
+            Self::Copy { .. } => Route::InlineCopy,
+        }
+    }
+
+    fn accesses(&self) -> impl Iterator<Item = Access<'_>> {
+        self.regions().map(|(region, mode)| region.access(mode))
+    }
+}

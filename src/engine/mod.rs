@@ -1,0 +1,211 @@
+//! Runs the scheduler against real queues: submitting, retiring, waiting, and the host's threads.
+
+mod callbacks;
+mod command;
+mod encode;
+mod launch_state;
+mod service;
+mod slots;
+mod wait;
+
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, Weak};
+
+use parking_lot::{Condvar, Mutex};
+use slotmap::Key;
+use smallvec::SmallVec;
+
+pub use callbacks::is_in_callback;
+pub use command::{Block, Command, Dispatch, LONG_COPY_BYTES, Program, RegionRef};
+pub use launch_state::LaunchState;
+pub use service::Service;
+pub use slots::{SLOTS_IN_PAGE, Slot, Slots};
+pub use wait::Waited;
+
+use crate::schedule::{Batch, Point, Route, Scheduler, Step, StreamId, Topology, Work};
+use crate::vulkan::{Gpu, Queue, Timelines};
+use crate::{Error, Result};
+
+/// Unfinished operations in one stream, beyond which the host waits. This keeps memory flat.
+const MAX_BACKLOG: usize = 1 << 14;
+
+/// Commands gathered before a submission, which costs as much as a few launches. A burst starts with
+/// a small batch, so that the device starts soon. Each is half as large again as the last, which the
+/// host can record in the time the device takes over that one.
+const FIRST_BATCH: usize = 16;
+const LARGEST_BATCH: usize = 512;
+
+pub struct Engine {
+    state: Mutex<State>,
+    timelines: Arc<Timelines>,
+    /// Polling would take a core from a driver that computes on the processor.
+    polls: bool,
+    /// Signalled when a callback is queued or ends, or the engine stops.
+    callback_news: Condvar,
+}
+
+struct State {
+    scheduler: Scheduler<Command>,
+    queues: Vec<Queue<Vec<Step<Command>>>>,
+    /// The last timeline value submitted to each lane.
+    submitted: Vec<u64>,
+    batch_size: usize,
+    /// Once submitting or polling has failed, timelines may never move again.
+    fatal: Option<Error>,
+    callbacks: callbacks::Callbacks,
+    activity: service::Activity,
+}
+
+impl Engine {
+    /// # Safety
+    ///
+    /// A device may have only one engine, since it takes all the queues.
+    unsafe fn new(gpu: &Arc<Gpu>) -> Result<Arc<Self>> {
+        // SAFETY: the caller makes the same promise.
+        let (queues, timelines) = unsafe { Queue::all(gpu) }?;
+        let info = gpu.info();
+        let topology = Topology {
+            compute: info.compute_queues as usize,
+            transfer: info.transfer_queues as usize,
+        };
+        let state = State {
+            scheduler: Scheduler::new(topology),
+            submitted: vec![0; queues.len()],
+            queues,
+            batch_size: FIRST_BATCH,
+            fatal: None,
+            callbacks: Default::default(),
+            activity: Default::default(),
+        };
+        let polls = info.kind != crate::DeviceKind::Software;
+        Ok(Arc::new(Self {
+            state: Mutex::new(state),
+            timelines,
+            polls,
+            callback_news: Condvar::new(),
+        }))
+    }
+
+    pub fn open_stream(&self) -> Result<StreamId> {
+        let mut state = self.state.lock();
+        state.check_device().map(|()| state.scheduler.open_stream())
+    }
+
+    pub fn close_stream(&self, stream: StreamId) {
+        let mut state = self.state.lock();
+        state.scheduler.close_stream(stream);
+        state.activity.note();
+    }
+
+    /// Queues a command, unless its stream is known to have failed.
+    ///
+    /// # Safety
+    ///
+    /// All that the command names must be of this device, and it must meet the terms of the
+    /// [`Recorder`](crate::vulkan::Recorder) method that records it.
+    pub unsafe fn enqueue(&self, stream: StreamId, command: Command) -> Result<Point> {
+        for (region, _) in command.regions() {
+            region.block.last_stream.store(stream.data().as_ffi(), Ordering::Relaxed);
+        }
+        let is_long = matches!(command.route(), Route::Upload | Route::Download);
+        let mut state = self.lock_with_room(stream)?;
+        state.check(state.scheduler.next_point(stream))?;
+        let point = state.scheduler.push_command(stream, command);
+        state.activity.note();
+        if is_long {
+            state.flush();
+        } else if state.scheduler.pending() >= state.batch_size {
+            let next = (state.batch_size * 3 / 2).min(LARGEST_BATCH);
+            state.flush();
+            state.retire(&self.timelines);
+            state.batch_size = next;
+        }
+        state.check_device().map(|()| point)
+    }
+
+    /// A point that stands for all of the stream's work so far. See [`Scheduler::push_marker`].
+    pub fn mark(&self, stream: StreamId, token: Weak<()>) -> Result<Point> {
+        let mut state = self.lock_with_room(stream)?;
+        state.activity.note();
+        Ok(state.scheduler.push_marker(stream, token))
+    }
+
+    /// Orders the stream's later work after a marker.
+    pub fn join(&self, stream: StreamId, marker: Point) -> Result<()> {
+        let mut state = self.lock_with_room(stream)?;
+        state.activity.note();
+        state.scheduler.push_join(stream, marker);
+        Ok(())
+    }
+
+    pub fn flush(&self) -> Result<()> {
+        let mut state = self.state.lock();
+        state.flush();
+        state.check_device()
+    }
+
+    /// Takes note of finished work, which frees what it was using.
+    pub fn retire(&self) {
+        self.state.lock().retire(&self.timelines);
+    }
+}
+
+impl State {
+    fn check_device(&self) -> Result<()> {
+        self.fatal.clone().map_or(Ok(()), Err)
+    }
+
+    fn check(&self, point: Point) -> Result<()> {
+        self.check_device()?;
+        self.scheduler.failure(point).cloned().map_or(Ok(()), Err)
+    }
+
+    /// Submits all that is pending. After a fatal error, it is dropped instead.
+    fn flush(&mut self) {
+        self.batch_size = FIRST_BATCH;
+        self.activity.flushes += 1;
+        for Batch { lane, waits, steps, signal } in self.scheduler.take_batches() {
+            if self.fatal.is_none() {
+                // SAFETY: `enqueue`'s callers vouch for the commands, which the queue keeps. The
+                // scheduler's signals rise, and its batches come after those that they wait for.
+                let submitted = unsafe {
+                    self.queues[lane].submit(&waits, signal, steps, |recorder, steps| {
+                        encode::encode(recorder, steps)
+                    })
+                };
+                self.submitted[lane] = signal;
+                self.fatal = submitted.err();
+            }
+        }
+    }
+
+    fn retire(&mut self, timelines: &Timelines) {
+        if self.fatal.is_none() {
+            self.fatal = self.try_retire(timelines).err();
+        }
+    }
+
+    fn try_retire(&mut self, timelines: &Timelines) -> Result<()> {
+        let Self { scheduler, queues, submitted, .. } = self;
+        // Timelines are read for the scheduler first, and again for faults. So whatever the scheduler
+        // takes to be over, the faults of all that it waited for have been seen, on any lane.
+        let reached = (queues.iter().enumerate())
+            .map(|(lane, queue)| {
+                Ok((lane, if queue.is_busy() { timelines.value(lane)? } else { submitted[lane] }))
+            })
+            .collect::<Result<SmallVec<[_; 10]>>>()?;
+        for queue in queues.iter_mut().filter(|queue| queue.is_busy()) {
+            queue.retire(|steps| {
+                for Step { point, work, .. } in &steps {
+                    let Command::Dispatch(dispatch) = work else { continue };
+                    // SAFETY: the queue hands over only batches that have ended.
+                    if let Some(fault) = unsafe { dispatch.take_fault() } {
+                        scheduler.fail(*point, &fault);
+                    }
+                }
+            })?;
+        }
+        scheduler.advance(reached);
+        Ok(())
+    }
+}

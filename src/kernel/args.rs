@@ -1,0 +1,215 @@
+//! What a launch can be given.
+
+use bytemuck::Pod;
+use smallvec::SmallVec;
+
+use super::host_type::HostType;
+use crate::engine::RegionRef;
+use crate::schedule::Mode;
+use crate::{Buffer, View, ViewMut};
+
+/// One argument of a launch.
+///
+/// Buffers, views, lists, numbers, arrays of numbers and [`Value`]s all convert to it, so it is
+/// named only to build a list of arguments at run time.
+pub struct Arg<'a> {
+    pub(super) ty: HostType,
+    pub(super) payload: Payload<'a>,
+}
+
+pub(super) enum Payload<'a> {
+    Value(SmallVec<[u8; 24]>),
+    Buffer(Loan<'a>),
+    List(Loan<'a>),
+    /// From [`Uses`].
+    Unbound(Loan<'a>),
+}
+
+#[derive(Clone, Copy)]
+pub struct Loan<'a> {
+    pub region: RegionRef<'a>,
+    /// The most that the kernel may do.
+    pub mode: Mode,
+}
+
+/// Passes any plain value: a struct as a push constant, as all of them, or as a uniform block.
+#[derive(Clone, Copy, Debug)]
+pub struct Value<T>(pub T);
+
+/// Declares a buffer that a kernel reaches through a pointer which is not one of its arguments, so
+/// that it is ordered and kept alive like them. It may stand anywhere among them, and binds nothing.
+#[derive(Debug)]
+pub struct Uses<B>(pub B);
+
+/// The arguments of a launch: a tuple of up to 16, a single one, or a `Vec` of [`Arg`]s.
+pub trait Args<'a> {
+    /// Calls `visit` with them all, in order.
+    fn with_args<R>(self, visit: impl FnOnce(&[Arg<'a>]) -> R) -> R;
+}
+
+impl<'a> Arg<'a> {
+    fn buffer<T: Pod>(region: RegionRef<'a>, mode: Mode) -> Self {
+        Self { ty: HostType::of::<T>(), payload: Payload::Buffer(Loan { region, mode }) }
+    }
+
+    fn value<T: Pod>(ty: HostType, value: T) -> Self {
+        Self { ty, payload: Payload::Value(bytemuck::bytes_of(&value).into()) }
+    }
+
+    /// A value whose type is known only at run time. Only its size can be checked.
+    pub fn from_bytes(bytes: &[u8]) -> Self {
+        let ty = HostType {
+            name: "value",
+            bytes: bytes.len().try_into().unwrap_or(u32::MAX),
+            scalar: None,
+        };
+        Self { ty, payload: Payload::Value(bytes.into()) }
+    }
+
+    /// Binds a view where it lies, by starting the binding early, and returns the index of the view's
+    /// first element in it. The kernel must leave the elements before that one alone.
+    ///
+    /// Otherwise, a view that does not start at a multiple of
+    /// [`storage_alignment`](crate::Limits::storage_alignment) is copied for the launch. The binding
+    /// is aligned to 16 bytes at least, so an aliased block of vectors lines up with it.
+    pub fn in_place(view: impl Into<Self>) -> (Self, u32) {
+        let mut arg = view.into();
+        let mut first = 0;
+        if let Payload::Buffer(loan) = &mut arg.payload {
+            let alignment = loan.region.block.raw.gpu().info().limits.storage_alignment.max(16);
+            let lead = loan.region.offset % u64::from(alignment);
+            if lead > 0 && lead.is_multiple_of(arg.ty.bytes.into()) && loan.region.bytes > 0 {
+                loan.region.offset -= lead;
+                loan.region.bytes += lead;
+                loan.mode = if loan.mode == Mode::Read { Mode::Read } else { Mode::Update };
+                first = lead as u32 / arg.ty.bytes;
+            }
+        }
+        (arg, first)
+    }
+
+    /// For a kernel that is known to write every byte.
+    pub(crate) fn overwritten<T: Pod>(view: ViewMut<'a, T>) -> Self {
+        Self::buffer::<T>(view.region(), Mode::Overwrite)
+    }
+
+    pub(crate) fn into_list_of<T: Pod>(self) -> Self {
+        let payload = match self.payload {
+            Payload::Buffer(loan) => Payload::List(loan),
+            other => other,
+        };
+        Self { ty: HostType::of::<T>(), payload }
+    }
+
+    /// For messages.
+    pub(super) fn describe(&self) -> String {
+        let HostType { name, bytes, .. } = self.ty;
+        match &self.payload {
+            Payload::Value(_) => format!("a {bytes}-byte `{name}`"),
+            Payload::List(_) => format!("an append list of {bytes}-byte `{name}`"),
+            Payload::Buffer(loan) | Payload::Unbound(loan) => {
+                let RegionRef { offset, bytes: total, .. } = loan.region;
+                format!("a buffer of {bytes}-byte `{name}` ({total} bytes at offset {offset})")
+            }
+        }
+    }
+}
+
+impl<'a, T: Pod> From<View<'a, T>> for Arg<'a> {
+    fn from(view: View<'a, T>) -> Self {
+        Self::buffer::<T>(view.region, Mode::Read)
+    }
+}
+
+impl<'a, T: Pod> From<ViewMut<'a, T>> for Arg<'a> {
+    fn from(view: ViewMut<'a, T>) -> Self {
+        Self::buffer::<T>(view.region(), Mode::Update)
+    }
+}
+
+impl<'a, T: Pod, M> From<&'a Buffer<T, M>> for Arg<'a> {
+    fn from(buffer: &'a Buffer<T, M>) -> Self {
+        buffer.view().into()
+    }
+}
+
+impl<'a, T: Pod, M> From<&'a mut Buffer<T, M>> for Arg<'a> {
+    fn from(buffer: &'a mut Buffer<T, M>) -> Self {
+        buffer.view_mut().into()
+    }
+}
+
+impl<'a, T: Pod> From<&'a mut ViewMut<'_, T>> for Arg<'a> {
+    fn from(view: &'a mut ViewMut<'_, T>) -> Self {
+        view.view_mut().into()
+    }
+}
+
+impl<T: Pod> From<Value<T>> for Arg<'_> {
+    fn from(Value(value): Value<T>) -> Self {
+        Self::value(HostType::of::<T>(), value)
+    }
+}
+
+/// A shader stores a `bool` as a `uint`.
+impl From<bool> for Arg<'_> {
+    fn from(value: bool) -> Self {
+        u32::from(value).into()
+    }
+}
+
+impl<'a, B: Into<Arg<'a>>> From<Uses<B>> for Arg<'a> {
+    fn from(Uses(buffer): Uses<B>) -> Self {
+        let mut arg = buffer.into();
+        if let Payload::Buffer(loan) | Payload::List(loan) = arg.payload {
+            arg.payload = Payload::Unbound(loan);
+        }
+        arg
+    }
+}
+
+macro_rules! numbers_are_args {
+    ($($number:ty),*) => {$(
+        impl From<$number> for Arg<'_> {
+            fn from(value: $number) -> Self {
+                Value(value).into()
+            }
+        }
+
+        impl<const N: usize> From<[$number; N]> for Arg<'_> {
+            fn from(values: [$number; N]) -> Self {
+                Self::value(HostType { scalar: HostType::of::<$number>().scalar, ..HostType::of::<[$number; N]>() }, values)
+            }
+        }
+    )*};
+}
+numbers_are_args!(u8, i8, u16, i16, half::f16, u32, i32, f32, u64, i64, f64);
+
+impl<'a, A: Into<Arg<'a>>> Args<'a> for A {
+    fn with_args<R>(self, visit: impl FnOnce(&[Arg<'a>]) -> R) -> R {
+        visit(&[self.into()])
+    }
+}
+
+impl<'a> Args<'a> for Vec<Arg<'a>> {
+    fn with_args<R>(self, visit: impl FnOnce(&[Arg<'a>]) -> R) -> R {
+        visit(&self)
+    }
+}
+
+macro_rules! tuples_are_args {
+    (@one $($value:ident: $ty:ident),*) => {
+        impl<'a, $($ty: Into<Arg<'a>>),*> Args<'a> for ($($ty,)*) {
+            fn with_args<R>(self, visit: impl FnOnce(&[Arg<'a>]) -> R) -> R {
+                let ($($value,)*) = self;
+                visit(&[$($value.into()),*])
+            }
+        }
+    };
+    () => { tuples_are_args!(@one); };
+    ($first:ident: $first_ty:ident $(, $value:ident: $ty:ident)*) => {
+        tuples_are_args!(@one $first: $first_ty $(, $value: $ty)*);
+        tuples_are_args!($($value: $ty),*);
+    };
+}
+tuples_are_args!(a: A, b: B, c: C, d: D, e: E, f: F, g: G, h: H, i: I, j: J, k: K, l: L, m: M, n: N, o: O, p: P);

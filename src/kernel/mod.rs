@@ -1,0 +1,86 @@
+//! Kernels, and the checking of a launch against one.
+
+mod args;
+mod bind;
+mod grid;
+mod host_type;
+
+use std::fmt;
+use std::sync::Arc;
+
+pub use args::{Arg, Args, Uses, Value};
+pub(crate) use bind::{Bound, Operand};
+pub use grid::{Extent, Grid};
+
+use crate::engine::Program;
+use crate::shader::{Interface, Lowered, Shader};
+use crate::vulkan::{Gpu, Pipeline, PipelineCache};
+use crate::{Error, Limits, Result};
+
+/// A compute shader, ready to launch on its device. Clones share it.
+#[derive(Clone)]
+pub struct Kernel(pub(crate) Arc<Program>);
+
+impl Kernel {
+    pub(crate) fn new(gpu: &Arc<Gpu>, shader: &Shader, cache: &PipelineCache) -> Result<Self> {
+        let interface = shader.interface();
+        if let Some(missing) = shader
+            .capabilities()
+            .find(|capability| !capability.is_ok_and(|known| gpu.allows(known)))
+        {
+            let missing =
+                missing.map_or_else(|number| number.to_string(), |known| format!("{known:?}"));
+            let reason = format!(
+                "it needs the SPIR-V capability {missing}, which is not available on {}",
+                gpu.info().name
+            );
+            return Err(Error::Unsupported { kernel: interface.name.clone(), reason });
+        }
+        let lowered = shader.lower(gpu.shader_target())?;
+        check_limits(interface, &lowered, &gpu.info().limits)?;
+        // SAFETY: glslang made the module, or its `Source` was made in an unsafe block that vouches
+        // for it. Its capabilities and sizes were just checked.
+        let pipeline = unsafe { Pipeline::new(gpu, &lowered, cache) }?;
+        Ok(Self(Arc::new(Program {
+            pipeline,
+            interface: interface.clone(),
+            push_constant_bytes: (lowered.push_constant_bytes as usize).next_multiple_of(4),
+            uses_state: lowered.uses_state,
+        })))
+    }
+
+    /// Its parameters and resource needs.
+    pub fn interface(&self) -> &Interface {
+        &self.0.interface
+    }
+}
+
+fn check_limits(interface: &Interface, lowered: &Lowered, limits: &Limits) -> Result<()> {
+    let [x, y, z] = interface.workgroup_size.map(u64::from);
+    let blocks = |uniform| {
+        lowered.bindings.iter().filter(|b| b.uniform == uniform).map(|b| u64::from(b.count)).sum()
+    };
+    let needs = [
+        ("workgroup size in x", x, limits.workgroup_size[0]),
+        ("workgroup size in y", y, limits.workgroup_size[1]),
+        ("workgroup size in z", z, limits.workgroup_size[2]),
+        (
+            "number of invocations in a workgroup",
+            (x * y).saturating_mul(z),
+            limits.workgroup_invocations,
+        ),
+        ("shared memory in bytes", interface.shared_bytes, limits.shared_bytes),
+        ("push constant size in bytes", lowered.push_constant_bytes, limits.push_constant_bytes),
+        ("number of storage blocks, with any for patterns", blocks(false), limits.storage_bindings),
+        ("number of uniform blocks", blocks(true), limits.uniform_bindings),
+    ];
+    needs.into_iter().try_for_each(|(what, needed, limit)| {
+        Error::check_limit(needed, limit, || format!("{}'s {what}", interface.name))
+    })
+}
+
+impl fmt::Debug for Kernel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Kernel").field(&self.interface().name).finish()
+    }
+}

@@ -1,0 +1,63 @@
+//! Portable GPU compute on Vulkan: streams, events, and safe synchronisation between workgroups.
+//!
+//! ```
+//! # #[cfg(feature = "glsl")] {
+//! use gridsync::{Device, Grid, Source};
+//!
+//! let device = Device::new()?;
+//! let stream = device.stream()?;
+//! let scale = device.kernel(Source::glsl(
+//!     "#version 450
+//!      layout(local_size_x = 64) in;
+//!      layout(binding = 0) buffer X { float x[]; };
+//!      layout(push_constant) uniform Scale { float factor; };
+//!      void main() { x[gl_GlobalInvocationID.x] *= factor; }",
+//! ))?;
+//! let mut x = stream.upload(&[1.0f32, 2.0, 3.0])?;
+//! stream.launch(&scale, Grid::threads(x.len()), (&mut x, 2.0f32))?;
+//! assert_eq!(stream.download(&x)?, [2.0, 4.0, 6.0]);
+//! # }
+//! # Ok::<(), gridsync::Error>(())
+//! ```
+//!
+//! - A [`Device`] compiles a [`Source`] into a [`Kernel`], and makes [`Stream`]s.
+//! - A stream makes [`Buffer`]s and queues launches, copies and [reductions](Stream::reduce).
+//! - Order follows from what each command reads and writes. [`Event`]s add any more that is wanted.
+//! - Inside a kernel, `<gridsync/last_workgroup.glsl>` and `<gridsync/append.glsl>` (with
+//!   [`AppendList`]) share results between workgroups.
+//!
+//! # Why it is safe
+//!
+//! GLSL is loaded with every index checked, so a kernel reaches only its arguments. Those are checked
+//! against what the kernel does with them, each command keeps its buffers alive, and new buffers are
+//! filled. SPIR-V and pointers escape those checks, so their [`Source`] is `unsafe` to make.
+
+mod append_list;
+mod buffer;
+mod built_in;
+mod device;
+mod engine;
+mod error;
+mod kernel;
+mod primitives;
+mod schedule;
+mod shader;
+mod stream;
+mod vulkan;
+
+pub use bytemuck::{self, Pod, Zeroable};
+pub use half::f16;
+
+pub use append_list::AppendList;
+pub use buffer::{Buffer, DeviceOnly, HostBuffer, HostVisible, View, ViewMut};
+pub use device::{Device, DeviceOptions, Selector};
+pub use engine::Waited;
+pub use error::{Error, Result};
+pub use kernel::{Arg, Args, Extent, Grid, Kernel, Uses, Value};
+pub use primitives::{Reduce, Reducible};
+pub use shader::{
+    Access, Constant, ConstantKey, Elements, Interface, Layout, Number, Parameter, ParameterKind,
+    Scalar, Shader, Source,
+};
+pub use stream::{Event, Stream};
+pub use vulkan::{DeviceInfo, DeviceKind, Feature, Limits, Progress};

@@ -1,0 +1,110 @@
+//! Reducing a buffer to one value.
+
+use bytemuck::Pod;
+
+use super::tuning::REDUCE;
+use crate::{Arg, Error, Grid, Result, Stream, View, ViewMut, built_in};
+
+const LOAD_BYTES: u64 = 16;
+
+/// How [`Stream::reduce`] combines elements.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reduce {
+    /// Integers wrap. Floats give the same bits each time for one view on one device. Zero if empty.
+    Sum,
+    /// NaN if any element is; -0.0 is below 0.0. The type's highest value, or infinity, if empty.
+    Min,
+    /// NaN if any element is; 0.0 is above -0.0. The type's lowest value, or minus infinity, if empty.
+    Max,
+}
+
+mod sealed {
+    pub trait Kernels {
+        /// In the order of [`super::Reduce`].
+        const NAMES: [&'static str; 3];
+    }
+}
+
+/// `u32`, `i32` and `f32`; and `u64`, `i64` and `f64` on devices that have them.
+pub trait Reducible: Pod + sealed::Kernels {}
+
+macro_rules! reducible {
+    ($($ty:ident),*) => {$(
+        impl Reducible for $ty {}
+        impl sealed::Kernels for $ty {
+            const NAMES: [&'static str; 3] = [
+                concat!("reduce_sum_", stringify!($ty)),
+                concat!("reduce_min_", stringify!($ty)),
+                concat!("reduce_max_", stringify!($ty)),
+            ];
+        }
+    )*};
+}
+reducible!(u32, i32, f32, u64, i64, f64);
+
+impl Stream {
+    /// Queues reducing `source` into `result`, which has one element.
+    ///
+    /// It takes one launch, with no clearing. A source too long for one storage binding takes a
+    /// launch for each part, and one more.
+    pub fn reduce<'s, 'r, T: Reducible>(
+        &self,
+        operator: Reduce,
+        source: impl Into<View<'s, T>>,
+        result: impl Into<ViewMut<'r, T>>,
+    ) -> Result<()> {
+        let (source, result) = (source.into(), result.into());
+        Error::check_length("reduce", 1, result.len())?;
+        let part_len =
+            built_in::bindable_bytes(&self.device().info().limits) as usize / size_of::<T>();
+        if source.len() <= part_len {
+            return self.reduce_in_one_launch(operator, source, result);
+        }
+        // SAFETY: the host never reads it.
+        let mut totals = unsafe { self.uninitialised(source.len().div_ceil(part_len)) }?;
+        for (index, start) in (0..source.len()).step_by(part_len).enumerate() {
+            let part = source.slice(start..source.len().min(start + part_len))?;
+            self.reduce_in_one_launch(operator, part, totals.slice_mut(index..=index)?)?;
+        }
+        self.reduce_in_one_launch(operator, totals.view(), result)
+    }
+
+    /// Reduces `source`, waits for the stream, and returns the result.
+    pub fn reduce_to_host<'s, T: Reducible>(
+        &self,
+        operator: Reduce,
+        source: impl Into<View<'s, T>>,
+    ) -> Result<T> {
+        // SAFETY: the reduction writes it before it is downloaded.
+        let mut result = unsafe { self.uninitialised(1) }?;
+        self.reduce(operator, source, &mut result)?;
+        Ok(self.download(&result)?[0])
+    }
+
+    fn reduce_in_one_launch<T: Reducible>(
+        &self,
+        operator: Reduce,
+        source: View<'_, T>,
+        result: ViewMut<'_, T>,
+    ) -> Result<()> {
+        let threads = built_in::threads(&self.device().info().limits, REDUCE.threads);
+        let specialise =
+            |source: crate::Source| source.specialise(0, threads).specialise(1, REDUCE.loads);
+        let kernel = self.device().built_in(T::NAMES[operator as usize], specialise)?;
+
+        let rounds = ((source.len() * size_of::<T>()) as u64)
+            .div_ceil(u64::from(threads * REDUCE.loads) * LOAD_BYTES);
+        let groups =
+            if rounds <= REDUCE.rounds_alone { 1 } else { rounds.min(REDUCE.max_groups) as usize };
+        // SAFETY: the host never reads it.
+        let mut partials = unsafe { self.uninitialised::<T>(groups) }?;
+        let (elements, begin) = Arg::in_place(source);
+        let (results, result_index) = Arg::in_place(result);
+        let end = begin + source.len() as u32;
+        self.launch(
+            &kernel,
+            Grid::groups(groups),
+            (elements, &mut partials, results, begin, end, result_index),
+        )
+    }
+}

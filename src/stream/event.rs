@@ -1,0 +1,93 @@
+//! Events: points in a stream that others can wait for and time.
+
+use std::fmt;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use super::Stream;
+use crate::engine::{Command, SLOTS_IN_PAGE, Slot};
+use crate::schedule::Point;
+use crate::vulkan::Timestamps;
+use crate::{Device, Error, Result, Waited};
+
+/// Stands for all the work that a stream had queued when the event was recorded. Clones share it.
+#[derive(Clone)]
+pub struct Event {
+    device: Device,
+    point: Point,
+    /// Tells the scheduler that someone may still wait here.
+    _token: Arc<()>,
+    timestamp: Option<Arc<Slot<Timestamps>>>,
+}
+
+impl Stream {
+    /// An event that completes when all work queued so far has.
+    pub fn record(&self) -> Result<Event> {
+        let token = Arc::new(());
+        let point = self.engine().mark(self.id, Arc::downgrade(&token))?;
+        Ok(Event { device: self.device.clone(), point, _token: token, timestamp: None })
+    }
+
+    /// An event that also notes the device's time. The stream's work on either side of it does not overlap.
+    pub fn record_timed(&self) -> Result<Event> {
+        let slot = Arc::new(
+            self.device.timestamps().take(|| Timestamps::new(self.device.gpu(), SLOTS_IN_PAGE))?,
+        );
+        self.engine().join(self.id, self.engine().mark(self.id, Weak::new())?)?;
+        // SAFETY: the slot is of this device, and no other command has it.
+        unsafe { self.engine().enqueue(self.id, Command::Timestamp(slot.clone())) }?;
+        let event = Event { timestamp: Some(slot), ..self.record()? };
+        self.wait(&event)?;
+        Ok(event)
+    }
+
+    /// Makes work queued from now on wait for the event. The host does not wait.
+    ///
+    /// Order that buffers show needs no event, but an event does say exactly how far to wait:
+    /// without one, a stream may also wait for commands that were submitted with the one it needs.
+    pub fn wait(&self, event: &Event) -> Result<()> {
+        self.device.check_owns(event.device.gpu(), || "the event".into())?;
+        self.engine().join(self.id, event.point)
+    }
+}
+
+impl Event {
+    /// Waits for the event. Fails if the work before it did.
+    pub fn synchronize(&self) -> Result<()> {
+        self.device.engine().wait(self.point, None).map(drop)
+    }
+
+    /// Waits for the event, or until the time is up.
+    pub fn synchronize_timeout(&self, timeout: Duration) -> Result<Waited> {
+        self.device.engine().wait(self.point, Some(timeout))
+    }
+
+    /// Whether the event has completed, without waiting.
+    pub fn is_complete(&self) -> Result<bool> {
+        Ok(self.synchronize_timeout(Duration::ZERO)? == Waited::Finished)
+    }
+
+    /// Waits for both events, and returns the device's time from `start` to this one, or zero if this
+    /// one came first. Both must be from [`Stream::record_timed`].
+    pub fn elapsed_since(&self, start: &Self) -> Result<Duration> {
+        self.device.check_owns(start.device.gpu(), || "the start event".into())?;
+        let ((_, start), (clock, end)) = (start.ticks()?, self.ticks()?);
+        Ok(clock.between(start, end))
+    }
+
+    fn ticks(&self) -> Result<(&Timestamps, u64)> {
+        let slot = self
+            .timestamp
+            .as_ref()
+            .ok_or(Error::Untimed { reason: "it was not made by `record_timed`" })?;
+        self.synchronize()?;
+        // SAFETY: the timestamp's command is part of the work just waited for.
+        Ok((slot.page(), unsafe { slot.page().ticks(slot.index()) }?))
+    }
+}
+
+impl fmt::Debug for Event {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Event").field(&self.point).finish()
+    }
+}

@@ -1,0 +1,98 @@
+//! Streams: ordered queues of work.
+
+mod copy;
+mod event;
+mod launch;
+mod transfer;
+
+use std::fmt;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+pub use event::Event;
+
+use crate::engine::{Engine, RegionRef};
+use crate::schedule::StreamId;
+use crate::{Device, Error, Result, Waited};
+
+/// A queue of work that behaves as if it ran in order.
+///
+/// Calls return once the work is queued, and it starts without any flush. Commands that touch no
+/// common bytes may overlap. Commands on different streams that do are ordered as they were queued.
+///
+/// An error found on the device sticks to the stream, and to any stream that uses what the failed
+/// work wrote, until [`recover`](Self::recover). Dropping a stream does not cancel its work.
+pub struct Stream {
+    device: Device,
+    id: StreamId,
+}
+
+impl Device {
+    /// A new stream. Streams are cheap, and there may be more of them than the device has queues.
+    pub fn stream(&self) -> Result<Stream> {
+        Ok(Stream { device: self.clone(), id: self.engine().open_stream()? })
+    }
+}
+
+impl Stream {
+    /// The device that it runs on.
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
+    /// Waits for all work queued so far.
+    pub fn synchronize(&self) -> Result<()> {
+        self.wait_for_all(None).map(drop)
+    }
+
+    /// Waits for all work queued so far, or until the time is up.
+    pub fn synchronize_timeout(&self, timeout: Duration) -> Result<Waited> {
+        self.wait_for_all(Some(timeout))
+    }
+
+    /// Submits queued work now. Left alone, a lone command starts within about 200 µs.
+    pub fn flush(&self) -> Result<()> {
+        self.engine().flush()
+    }
+
+    /// Waits for the stream, and makes it usable again if it had failed. Returns that failure.
+    ///
+    /// Buffers that the failed work wrote hold unspecified values, which can now be read.
+    pub fn recover(&self) -> Result<Option<Error>> {
+        self.engine().recover(self.id)
+    }
+
+    /// Runs `callback` on a thread of the device's after all work queued so far, and before any
+    /// queued later. It is told whether that work failed. Other streams are not held up.
+    ///
+    /// It may queue more work, but waiting for any that is behind a callback is an error. If it
+    /// panics, the stream fails.
+    pub fn callback(&self, callback: impl FnOnce(Result<()>) + Send + 'static) -> Result<()> {
+        self.engine().call_back(self.id, Box::new(callback))
+    }
+
+    fn wait_for_all(&self, timeout: Option<Duration>) -> Result<Waited> {
+        self.engine().wait(self.engine().mark(self.id, Weak::new())?, timeout)
+    }
+
+    fn engine(&self) -> &Arc<Engine> {
+        self.device.engine()
+    }
+
+    /// Refuses a buffer of another device.
+    fn own<'a>(&self, region: RegionRef<'a>, what: &str) -> Result<RegionRef<'a>> {
+        self.device.check_owns(region.block.raw.gpu(), || what.to_owned()).map(|()| region)
+    }
+}
+
+impl Drop for Stream {
+    fn drop(&mut self) {
+        self.engine().close_stream(self.id);
+    }
+}
+
+impl fmt::Debug for Stream {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Stream").field(&self.id).finish()
+    }
+}

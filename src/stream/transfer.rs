@@ -1,0 +1,160 @@
+//! Moving data between the device and ordinary host memory.
+//!
+//! The device cannot reach that memory, so data passes through pinned chunks. One core copies at a
+//! fifth of a modern bus's speed, so several share a large transfer.
+
+use std::num::NonZero;
+use std::sync::{LazyLock, Weak};
+use std::thread;
+
+use bytemuck::Pod;
+use parking_lot::Mutex;
+
+use super::Stream;
+use crate::buffer::{FirstUser, Lease, Purpose};
+use crate::engine::{Command, RegionRef};
+use crate::schedule::Mode;
+use crate::{Buffer, Error, Result, View, ViewMut};
+
+const CHUNK_BYTES: usize = 2 << 20;
+const MAX_THREADS: usize = 8;
+/// Reading mapped device memory takes over a microsecond for every 16 bytes or so. Up to this many,
+/// that still beats a copy into host memory.
+const MAX_BYTES_READ_IN_PLACE: u64 = 32;
+
+static THREADS: LazyLock<usize> =
+    LazyLock::new(|| thread::available_parallelism().map_or(1, NonZero::get).min(MAX_THREADS));
+
+impl Stream {
+    /// A new buffer that holds a copy of `data`. The data is taken before this returns.
+    pub fn upload<T: Pod>(&self, data: &[T]) -> Result<Buffer<T>> {
+        // SAFETY: it is written before it is returned.
+        let mut buffer = unsafe { self.uninitialised(data.len()) }?;
+        match buffer.lease_mut().idle_mapping() {
+            Some(bytes) => bytes.copy_from_slice(bytemuck::cast_slice(data)),
+            None => self.upload_into(data, &mut buffer)?,
+        }
+        Ok(buffer)
+    }
+
+    /// Queues copying `data` into a buffer or view of the same length. The data is taken before this
+    /// returns, which waits for the stream only once 128 MiB is on its way.
+    pub fn upload_into<'t, T: Pod>(
+        &self,
+        data: &[T],
+        target: impl Into<ViewMut<'t, T>>,
+    ) -> Result<()> {
+        let target = target.into();
+        Error::check_length("upload", data.len(), target.len())?;
+        self.write_region(bytemuck::cast_slice(data), self.own(target.region(), "the target")?)
+    }
+
+    /// Waits for the stream and returns a buffer's or view's elements.
+    pub fn download<'s, T: Pod>(&self, source: impl Into<View<'s, T>>) -> Result<Vec<T>> {
+        let source = source.into();
+        let out_of_memory = |()| Error::OutOfMemory { memory: "host", bytes: source.region.bytes };
+        let mut data = bytemuck::try_zeroed_vec(source.len()).map_err(out_of_memory)?;
+        self.download_into(source, &mut data)?;
+        Ok(data)
+    }
+
+    /// Waits for the stream and copies a buffer or view into a slice of the same length.
+    pub fn download_into<'s, T: Pod>(
+        &self,
+        source: impl Into<View<'s, T>>,
+        data: &mut [T],
+    ) -> Result<()> {
+        let source = source.into();
+        Error::check_length("download", source.len(), data.len())?;
+        let (source, data) =
+            (self.own(source.region, "the source")?, bytemuck::cast_slice_mut::<T, u8>(data));
+        if data.is_empty() {
+            return self.synchronize();
+        }
+        let is_quick_to_read = source.is_pinned() || source.bytes <= MAX_BYTES_READ_IN_PLACE;
+        if is_quick_to_read && source.block.raw.mapping().is_some() {
+            // SAFETY: the region is of this device.
+            unsafe { self.engine().enqueue(self.id, Command::HostRead(source.share())) }?;
+            self.synchronize()?;
+            // SAFETY: earlier writes have ended and been exposed, and the view keeps others from being queued.
+            unsafe { read_mapped(source, data) };
+            return Ok(());
+        }
+        // Another thread may queue more on this stream meanwhile, which no chunk should wait for.
+        let earlier_work = self.engine().mark(self.id, Weak::new())?;
+        in_parallel(data.chunks_mut(CHUNK_BYTES), |skip, chunk| {
+            let staging = self.staging(chunk.len())?;
+            self.copy_region(source.part(skip, chunk.len() as u64), staging.region())?;
+            self.engine().wait_for_access(&staging.region().access(Mode::Read))?;
+            let _ = self.engine().wait(earlier_work, None)?;
+            // SAFETY: the copy has ended, its batch exposed the pinned memory, and the lease is this thread's.
+            unsafe { read_mapped(staging.region(), chunk) };
+            Ok(())
+        })
+    }
+
+    /// The region is of this device, and as long as `data`.
+    pub(super) fn write_region(&self, data: &[u8], target: RegionRef<'_>) -> Result<()> {
+        in_parallel(data.chunks(CHUNK_BYTES), |skip, chunk| {
+            let staging = self.staging(chunk.len())?;
+            let region = staging.region();
+            self.engine().wait_for_access(&region.access(Mode::Overwrite))?;
+            // SAFETY: the mapping holds the chunk, earlier uses of it have ended, and the lease is this thread's.
+            unsafe { mapping(region).copy_from_nonoverlapping(chunk.as_ptr(), chunk.len()) };
+            self.copy_region(region, target.part(skip, region.bytes))
+        })
+    }
+
+    fn staging(&self, bytes: usize) -> Result<Lease> {
+        Lease::new(&self.device, Purpose::Pinned, bytes as u64, FirstUser::HostFor(self.id))
+    }
+}
+
+fn mapping(region: RegionRef<'_>) -> *mut u8 {
+    region
+        .block
+        .raw
+        .mapping()
+        .expect("the region is mapped")
+        .as_ptr()
+        .wrapping_add(region.offset as usize)
+}
+
+/// # Safety
+///
+/// The region must be mapped and as long as `data`, and nothing may be writing it.
+unsafe fn read_mapped(region: RegionRef<'_>, data: &mut [u8]) {
+    // SAFETY: the caller vouches for the source, which cannot overlap an exclusive borrow.
+    unsafe { mapping(region).copy_to_nonoverlapping(data.as_mut_ptr(), data.len()) }
+}
+
+/// Calls `transfer` with each chunk and its distance from the start, on as many threads as pay.
+fn in_parallel<C: Send>(
+    chunks: impl ExactSizeIterator<Item = C> + Send,
+    transfer: impl Fn(u64, C) -> Result<()> + Sync,
+) -> Result<()> {
+    // A helper could not tell that it waits on a callback's behalf.
+    let helpers = if crate::engine::is_in_callback() {
+        0
+    } else {
+        (chunks.len() / 2).saturating_sub(1).min(*THREADS - 1)
+    };
+    let chunks = Mutex::new((0..).step_by(CHUNK_BYTES).zip(chunks));
+    let work = || {
+        std::iter::from_fn(|| chunks.lock().next())
+            .try_for_each(|(skip, chunk)| transfer(skip, chunk))
+    };
+    if helpers == 0 {
+        return work();
+    }
+    thread::scope(|scope| {
+        // Chunks that a missing helper would have taken fall to the others.
+        let helpers: Vec<_> = (0..helpers)
+            .filter_map(|_| thread::Builder::new().spawn_scoped(scope, work).ok())
+            .collect();
+        let joined = helpers
+            .into_iter()
+            .map(|helper| helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        joined.fold(work(), Result::and)
+    })
+}

@@ -1,0 +1,271 @@
+//! Physical devices, and what each would offer if it were opened.
+
+use std::fmt;
+use std::sync::Arc;
+
+use ash::vk;
+
+use super::features::Features;
+use super::memory::MemoryTypes;
+use super::quirks::Quirks;
+use super::{Feature, Instance, Progress, failed};
+use crate::Result;
+
+/// Each queue adds to the time it takes to open a device, and more than this overlap no better.
+const MAX_COMPUTE_QUEUES: u32 = 8;
+/// One for each direction.
+const MAX_TRANSFER_QUEUES: u32 = 2;
+
+/// What kind of device it is, most preferred first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum DeviceKind {
+    /// A GPU with memory of its own.
+    Discrete,
+    /// A GPU that shares the processor's memory.
+    Integrated,
+    /// A GPU seen through a hypervisor, or one that does not say what it is.
+    Virtual,
+    /// A driver that runs shaders on the processor.
+    Software,
+}
+
+/// A device and what gridsync uses of it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct DeviceInfo {
+    /// Its number in `GRIDSYNC_DEVICE`, which is its place in Vulkan's own list.
+    pub index: usize,
+    /// Its name, as the driver gives it.
+    pub name: String,
+    /// The driver's name and version.
+    pub driver: String,
+    /// Whether it is a GPU, and which kind.
+    pub kind: DeviceKind,
+    /// The size of its largest heap of device memory.
+    pub memory_bytes: u64,
+    /// Whether workgroups may wait for each other.
+    pub progress: Progress,
+    /// The queues that streams share for kernels.
+    pub compute_queues: u32,
+    /// The queues that long copies use.
+    pub transfer_queues: u32,
+    /// The optional features that are on.
+    pub features: Vec<Feature>,
+    /// The sizes it allows.
+    pub limits: Limits,
+}
+
+/// The sizes that a device allows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Limits {
+    /// Workgroups in a launch, along each axis.
+    pub workgroup_count: [u32; 3],
+    /// Invocations in a workgroup, along each axis.
+    pub workgroup_size: [u32; 3],
+    /// Invocations in a workgroup, in all.
+    pub workgroup_invocations: u32,
+    /// Invocations in a subgroup.
+    pub subgroup_size: u32,
+    /// Shared memory in a workgroup.
+    pub shared_bytes: u32,
+    /// Push constants in a kernel.
+    pub push_constant_bytes: u32,
+    /// Storage blocks in a kernel.
+    pub storage_bindings: u32,
+    /// Uniform blocks in a kernel.
+    pub uniform_bindings: u32,
+    /// One buffer.
+    pub buffer_bytes: u64,
+    /// The view bound to a storage block. A pointer argument has no such limit.
+    pub storage_binding_bytes: u32,
+    /// The view bound to a uniform block.
+    pub uniform_binding_bytes: u32,
+    /// A view that starts at a multiple of this many bytes is bound to a storage block in place.
+    pub storage_alignment: u32,
+    /// The same for a uniform block.
+    pub uniform_alignment: u32,
+}
+
+impl DeviceInfo {
+    /// Whether an optional feature is on.
+    pub fn has(&self, feature: Feature) -> bool {
+        self.features.contains(&feature)
+    }
+}
+
+impl fmt::Display for DeviceInfo {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} [{}]", self.name, self.driver)
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Family {
+    pub index: u32,
+    pub queues: u32,
+    pub timestamp_bits: u32,
+}
+
+/// A physical device that gridsync can open.
+pub struct Adapter {
+    pub info: DeviceInfo,
+    pub(super) instance: Arc<Instance>,
+    pub(super) raw: vk::PhysicalDevice,
+    pub(super) properties: vk::PhysicalDeviceProperties,
+    pub(super) features: Features,
+    pub(super) quirks: Quirks,
+    pub(super) compute: Family,
+    pub(super) transfer: Option<Family>,
+    pub(super) memory_types: MemoryTypes,
+    pub(super) max_push_descriptors: u32,
+}
+
+impl Adapter {
+    /// Every physical device in Vulkan's order, or for one that will not do, its name and why.
+    pub fn all(instance: &Arc<Instance>, hidden: &[Feature]) -> Result<Vec<Result<Self, String>>> {
+        // SAFETY: the instance is alive.
+        let devices = match unsafe { instance.raw.enumerate_physical_devices() } {
+            // This is how the loader says that none of its drivers found hardware.
+            Err(vk::Result::ERROR_INITIALIZATION_FAILED) => Vec::new(),
+            other => other.map_err(failed("vkEnumeratePhysicalDevices"))?,
+        };
+        Ok(devices
+            .into_iter()
+            .enumerate()
+            .map(|(index, raw)| Self::describe(instance, index, raw, hidden))
+            .collect())
+    }
+
+    fn describe(
+        instance: &Arc<Instance>,
+        index: usize,
+        raw: vk::PhysicalDevice,
+        hidden: &[Feature],
+    ) -> Result<Self, String> {
+        // SAFETY: the physical device came from this instance.
+        let (properties, families, memory) = unsafe {
+            (
+                instance.raw.get_physical_device_properties(raw),
+                instance.raw.get_physical_device_queue_family_properties(raw),
+                instance.raw.get_physical_device_memory_properties(raw),
+            )
+        };
+        let text = |text: Result<&std::ffi::CStr, _>| {
+            text.unwrap_or_default().to_string_lossy().into_owned()
+        };
+        let name = text(properties.device_name_as_c_str());
+        if properties.api_version < vk::API_VERSION_1_3 {
+            return Err(format!(
+                "{name} offers Vulkan 1.{}, not 1.3",
+                vk::api_version_minor(properties.api_version)
+            ));
+        }
+        let mut features =
+            Features::choose(instance, raw, hidden).map_err(|code| format!("{name}: {code}"))?;
+        if let Some(missing) = features.missing_essential() {
+            return Err(format!("{name} lacks {missing}"));
+        }
+        let (compute, transfer) = choose_families(&families, hidden)
+            .ok_or_else(|| format!("{name} has no compute queue"))?;
+
+        let mut enabled: Vec<Feature> = features.enabled().collect();
+        let mut v11 = vk::PhysicalDeviceVulkan11Properties::default();
+        let mut v12 = vk::PhysicalDeviceVulkan12Properties::default();
+        let mut v13 = vk::PhysicalDeviceVulkan13Properties::default();
+        let mut push = vk::PhysicalDevicePushDescriptorPropertiesKHR::default();
+        let mut chain = vk::PhysicalDeviceProperties2::default()
+            .push_next(&mut v11)
+            .push_next(&mut v12)
+            .push_next(&mut v13);
+        if enabled.contains(&Feature::PushDescriptors) {
+            chain = chain.push_next(&mut push);
+        }
+        // SAFETY: as above, and the device knows every struct in the chain.
+        unsafe { instance.raw.get_physical_device_properties2(raw, &mut chain) };
+        features.subgroup_operations = v11.subgroup_supported_operations;
+
+        let memory_types = MemoryTypes::new(&memory, !hidden.contains(&Feature::MappableMemory));
+        enabled
+            .extend(memory_types.has_mappable_device_memory().then_some(Feature::MappableMemory));
+        enabled.extend(transfer.map(|_| Feature::TransferQueues));
+        enabled.extend((compute.queues > 1).then_some(Feature::SeveralQueues));
+        let driver_info = text(v12.driver_info_as_c_str());
+        let quirks = Quirks::of(v12.driver_id, &driver_info);
+        let info = DeviceInfo {
+            index,
+            name,
+            driver: format!("{} {driver_info}", text(v12.driver_name_as_c_str())),
+            kind: kind_of(properties.device_type),
+            memory_bytes: memory_types.device_heap_bytes,
+            progress: quirks.progress,
+            compute_queues: compute.queues,
+            transfer_queues: transfer.map_or(0, |family| family.queues),
+            features: enabled,
+            limits: limits_of(&properties.limits, v11.subgroup_size, v13.max_buffer_size),
+        };
+        let (instance, max_push_descriptors) = (instance.clone(), push.max_push_descriptors);
+        Ok(Self {
+            info,
+            instance,
+            raw,
+            properties,
+            features,
+            quirks,
+            compute,
+            transfer,
+            memory_types,
+            max_push_descriptors,
+        })
+    }
+}
+
+fn choose_families(
+    families: &[vk::QueueFamilyProperties],
+    hidden: &[Feature],
+) -> Option<(Family, Option<Family>)> {
+    use vk::QueueFlags as Flags;
+    let family = |(index, properties): (u32, &vk::QueueFamilyProperties), most: u32| Family {
+        index,
+        queues: properties.queue_count.min(most),
+        timestamp_bits: properties.timestamp_valid_bits,
+    };
+    // On an H100 a hop between graphics queues takes 175 µs, and between compute-only ones 9.
+    let compute = ((0..).zip(families))
+        .filter(|(_, family)| family.queue_flags.contains(Flags::COMPUTE))
+        .min_by_key(|(_, family)| family.queue_flags.contains(Flags::GRAPHICS))?;
+    let transfer = ((0..).zip(families))
+        .find(|(_, family)| {
+            family.queue_flags & !(Flags::SPARSE_BINDING | Flags::PROTECTED) == Flags::TRANSFER
+        })
+        .filter(|_| !hidden.contains(&Feature::TransferQueues));
+    let most = if hidden.contains(&Feature::SeveralQueues) { 1 } else { MAX_COMPUTE_QUEUES };
+    Some((family(compute, most), transfer.map(|transfer| family(transfer, MAX_TRANSFER_QUEUES))))
+}
+
+fn kind_of(device_type: vk::PhysicalDeviceType) -> DeviceKind {
+    match device_type {
+        vk::PhysicalDeviceType::DISCRETE_GPU => DeviceKind::Discrete,
+        vk::PhysicalDeviceType::INTEGRATED_GPU => DeviceKind::Integrated,
+        vk::PhysicalDeviceType::CPU => DeviceKind::Software,
+        _ => DeviceKind::Virtual,
+    }
+}
+
+fn limits_of(limits: &vk::PhysicalDeviceLimits, subgroup_size: u32, buffer_bytes: u64) -> Limits {
+    Limits {
+        workgroup_count: limits.max_compute_work_group_count,
+        workgroup_size: limits.max_compute_work_group_size,
+        workgroup_invocations: limits.max_compute_work_group_invocations,
+        subgroup_size,
+        shared_bytes: limits.max_compute_shared_memory_size,
+        push_constant_bytes: limits.max_push_constants_size,
+        storage_bindings: limits.max_per_stage_descriptor_storage_buffers,
+        uniform_bindings: limits.max_per_stage_descriptor_uniform_buffers,
+        buffer_bytes,
+        storage_binding_bytes: limits.max_storage_buffer_range,
+        uniform_binding_bytes: limits.max_uniform_buffer_range,
+        storage_alignment: limits.min_storage_buffer_offset_alignment as u32,
+        uniform_alignment: limits.min_uniform_buffer_offset_alignment as u32,
+    }
+}

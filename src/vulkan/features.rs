@@ -1,0 +1,283 @@
+//! Which optional features a device is opened with, and the SPIR-V capabilities that they allow.
+
+use std::ffi::CStr;
+
+use ash::{ext, khr, vk};
+use rspirv::spirv::Capability;
+
+/// Something that gridsync uses where a device has it, and can do without.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Feature {
+    /// 64-bit integers in shaders.
+    Int64,
+    /// Doubles in shaders.
+    Float64,
+    /// Atomics on 64-bit integers.
+    Int64Atomics,
+    /// `buffer_reference` in shaders, and buffer addresses.
+    Pointers,
+    /// Bindings recorded in the command buffer. Without it, descriptor sets are allocated.
+    PushDescriptors,
+    /// The driver checks accesses against a binding's length. Without it, the shader does.
+    RobustBindings,
+    /// Invocations are sure to rejoin after a branch.
+    MaximalReconvergence,
+    /// The host can reach device memory, so small transfers need no staging.
+    MappableMemory,
+    /// Queues that only copy, so that copies overlap with compute.
+    TransferQueues,
+    /// More than one compute queue.
+    SeveralQueues,
+}
+
+impl Feature {
+    /// Every feature, with its name in `GRIDSYNC_HIDE`.
+    pub const ALL: [(Self, &str); 10] = [
+        (Self::Int64, "int64"),
+        (Self::Float64, "float64"),
+        (Self::Int64Atomics, "int64-atomics"),
+        (Self::Pointers, "pointers"),
+        (Self::PushDescriptors, "push-descriptors"),
+        (Self::RobustBindings, "robust-bindings"),
+        (Self::MaximalReconvergence, "maximal-reconvergence"),
+        (Self::MappableMemory, "mappable-memory"),
+        (Self::TransferQueues, "transfer-queues"),
+        (Self::SeveralQueues, "several-queues"),
+    ];
+}
+
+/// The extensions that are enabled where offered.
+const EXTENSIONS: [&CStr; 7] = [
+    khr::push_descriptor::NAME,
+    ext::robustness2::NAME,
+    khr::shader_maximal_reconvergence::NAME,
+    ext::shader_atomic_float::NAME,
+    khr::shader_clock::NAME,
+    khr::cooperative_matrix::NAME,
+    khr::portability_subset::NAME,
+];
+
+/// The first validation layer that knows the newest of those. An older one reports them as errors.
+const LAYER_WITH_ALL_EXTENSIONS: u32 = vk::make_api_version(0, 1, 3, 276);
+
+/// The features to enable. Outside [`Self::with_chain`], no struct here points at another.
+#[derive(Clone, Default)]
+pub struct Features {
+    pub extensions: Vec<&'static CStr>,
+    pub subgroup_operations: vk::SubgroupFeatureFlags,
+    core: vk::PhysicalDeviceFeatures,
+    v11: vk::PhysicalDeviceVulkan11Features<'static>,
+    v12: vk::PhysicalDeviceVulkan12Features<'static>,
+    v13: vk::PhysicalDeviceVulkan13Features<'static>,
+    robustness: vk::PhysicalDeviceRobustness2FeaturesEXT<'static>,
+    reconvergence: vk::PhysicalDeviceShaderMaximalReconvergenceFeaturesKHR<'static>,
+    float_atomics: vk::PhysicalDeviceShaderAtomicFloatFeaturesEXT<'static>,
+    clock: vk::PhysicalDeviceShaderClockFeaturesKHR<'static>,
+    matrices: vk::PhysicalDeviceCooperativeMatrixFeaturesKHR<'static>,
+}
+
+/// A copy of a feature struct in which only the named fields can be on.
+macro_rules! only {
+    ($offered:expr => $ty:ident { $($field:ident),* $(,)? }) => {
+        vk::$ty { $($field: $offered.$field,)* ..Default::default() }
+    };
+}
+
+impl Features {
+    /// What the device offers of what gridsync can use, less `hidden`. The device must be Vulkan 1.3.
+    pub fn choose(
+        instance: &super::Instance,
+        device: vk::PhysicalDevice,
+        hidden: &[Feature],
+    ) -> ash::prelude::VkResult<Self> {
+        // SAFETY: the physical device came from this instance.
+        let offered = unsafe { instance.raw.enumerate_device_extension_properties(device) }?;
+        let layer_is_old =
+            instance.validation_version.is_some_and(|version| version < LAYER_WITH_ALL_EXTENSIONS);
+        let unwanted = [
+            (khr::push_descriptor::NAME, hidden.contains(&Feature::PushDescriptors)),
+            (ext::robustness2::NAME, hidden.contains(&Feature::RobustBindings)),
+            (
+                khr::shader_maximal_reconvergence::NAME,
+                layer_is_old || hidden.contains(&Feature::MaximalReconvergence),
+            ),
+            (khr::cooperative_matrix::NAME, layer_is_old),
+        ];
+        let extensions = (EXTENSIONS.into_iter())
+            .filter(|&name| offered.iter().any(|offer| offer.extension_name_as_c_str() == Ok(name)))
+            .filter(|&name| !unwanted.contains(&(name, true)))
+            .collect();
+
+        let mut all = Self { extensions, ..Self::default() };
+        all.core = all.with_chain(|chain| {
+            // SAFETY: as above, and the chain holds only structs that the device knows.
+            unsafe { instance.raw.get_physical_device_features2(device, chain) };
+            chain.features
+        });
+        let mut chosen = all.without_the_unused();
+        chosen.hide(hidden);
+        Ok(chosen)
+    }
+
+    /// Some features cost time merely by being on.
+    fn without_the_unused(self) -> Self {
+        Self {
+            core: only!(self.core => PhysicalDeviceFeatures {
+                robust_buffer_access, shader_int16, shader_int64, shader_float64,
+                shader_storage_buffer_array_dynamic_indexing, shader_uniform_buffer_array_dynamic_indexing,
+            }),
+            v11: only!(self.v11 => PhysicalDeviceVulkan11Features {
+                storage_buffer16_bit_access, uniform_and_storage_buffer16_bit_access, storage_push_constant16,
+                variable_pointers_storage_buffer, variable_pointers,
+            }),
+            v12: only!(self.v12 => PhysicalDeviceVulkan12Features {
+                storage_buffer8_bit_access, uniform_and_storage_buffer8_bit_access, storage_push_constant8,
+                shader_buffer_int64_atomics, shader_shared_int64_atomics, shader_float16, shader_int8,
+                shader_storage_buffer_array_non_uniform_indexing, shader_uniform_buffer_array_non_uniform_indexing,
+                scalar_block_layout, uniform_buffer_standard_layout, shader_subgroup_extended_types,
+                subgroup_broadcast_dynamic_id, timeline_semaphore, buffer_device_address, vulkan_memory_model,
+                vulkan_memory_model_device_scope, vulkan_memory_model_availability_visibility_chains,
+            }),
+            v13: only!(self.v13 => PhysicalDeviceVulkan13Features {
+                synchronization2, maintenance4, shader_integer_dot_product, shader_zero_initialize_workgroup_memory,
+            }),
+            robustness: only!(self.robustness => PhysicalDeviceRobustness2FeaturesEXT {
+                robust_buffer_access2, null_descriptor,
+            }),
+            matrices: only!(self.matrices => PhysicalDeviceCooperativeMatrixFeaturesKHR { cooperative_matrix }),
+            ..self
+        }
+    }
+
+    fn hide(&mut self, hidden: &[Feature]) {
+        if hidden.contains(&Feature::Int64) {
+            self.core.shader_int64 = vk::FALSE;
+        }
+        if hidden.contains(&Feature::Int64) || hidden.contains(&Feature::Int64Atomics) {
+            (self.v12.shader_buffer_int64_atomics, self.v12.shader_shared_int64_atomics) =
+                (vk::FALSE, vk::FALSE);
+        }
+        if hidden.contains(&Feature::Float64) {
+            self.core.shader_float64 = vk::FALSE;
+        }
+        if hidden.contains(&Feature::Pointers) {
+            self.v12.buffer_device_address = vk::FALSE;
+        }
+    }
+
+    /// Lends the features as the chain of structs that Vulkan reads and fills.
+    pub fn with_chain<R>(
+        &mut self,
+        use_chain: impl FnOnce(&mut vk::PhysicalDeviceFeatures2<'_>) -> R,
+    ) -> R {
+        let mut chain = vk::PhysicalDeviceFeatures2::default().features(self.core);
+        macro_rules! link {
+            ($($field:ident $(if $extension:expr)?),*) => {{
+                $(if true $(&& self.extensions.contains(&$extension))? {
+                    chain = chain.push_next(&mut self.$field);
+                })*
+                let result = use_chain(&mut chain);
+                $(self.$field.p_next = std::ptr::null_mut();)*
+                result
+            }};
+        }
+        link!(
+            v11, v12, v13,
+            robustness if ext::robustness2::NAME,
+            reconvergence if khr::shader_maximal_reconvergence::NAME,
+            float_atomics if ext::shader_atomic_float::NAME,
+            clock if khr::shader_clock::NAME,
+            matrices if khr::cooperative_matrix::NAME
+        )
+    }
+
+    /// The first feature that gridsync cannot do without and the device lacks.
+    pub fn missing_essential(&self) -> Option<&'static str> {
+        let essentials = [
+            (self.v12.timeline_semaphore, "timelineSemaphore"),
+            (self.v12.vulkan_memory_model, "vulkanMemoryModel"),
+            (self.v12.vulkan_memory_model_device_scope, "vulkanMemoryModelDeviceScope"),
+            (self.v13.synchronization2, "synchronization2"),
+        ];
+        essentials.into_iter().find(|&(offered, _)| offered == vk::FALSE).map(|(_, name)| name)
+    }
+
+    /// The optional features that are on, of those that are not about queues or memory.
+    pub fn enabled(&self) -> impl Iterator<Item = Feature> {
+        let robust = self.robustness.robust_buffer_access2 & self.robustness.null_descriptor;
+        let features = [
+            (Feature::Int64, self.core.shader_int64),
+            (Feature::Float64, self.core.shader_float64),
+            (Feature::Int64Atomics, self.v12.shader_buffer_int64_atomics),
+            (Feature::Pointers, self.v12.buffer_device_address),
+            (
+                Feature::PushDescriptors,
+                self.extensions.contains(&khr::push_descriptor::NAME).into(),
+            ),
+            (Feature::RobustBindings, robust),
+            (Feature::MaximalReconvergence, self.reconvergence.shader_maximal_reconvergence),
+        ];
+        features.into_iter().filter(|&(_, on)| on == vk::TRUE).map(|(feature, _)| feature)
+    }
+
+    /// Whether a module may declare the capability. One that is not listed here, it may not.
+    pub fn allows(&self, capability: Capability) -> bool {
+        use Capability::*;
+        use vk::SubgroupFeatureFlags as Subgroup;
+        let subgroup = |operation| self.subgroup_operations.contains(operation).into();
+        let (core, v11, v12, atomics) = (&self.core, &self.v11, &self.v12, &self.float_atomics);
+        vk::TRUE
+            == match capability {
+                Shader
+                | Matrix
+                | DeviceGroup
+                | VulkanMemoryModel
+                | VulkanMemoryModelDeviceScope => vk::TRUE,
+                Int8 => v12.shader_int8,
+                Int16 => core.shader_int16,
+                Int64 => core.shader_int64,
+                Float16 => v12.shader_float16,
+                Float64 => core.shader_float64,
+                Int64Atomics => v12.shader_buffer_int64_atomics,
+                AtomicFloat32AddEXT => atomics.shader_buffer_float32_atomic_add,
+                AtomicFloat64AddEXT => atomics.shader_buffer_float64_atomic_add,
+                StorageBuffer8BitAccess => v12.storage_buffer8_bit_access,
+                UniformAndStorageBuffer8BitAccess => v12.uniform_and_storage_buffer8_bit_access,
+                StoragePushConstant8 => v12.storage_push_constant8,
+                StorageBuffer16BitAccess => v11.storage_buffer16_bit_access,
+                UniformAndStorageBuffer16BitAccess => v11.uniform_and_storage_buffer16_bit_access,
+                StoragePushConstant16 => v11.storage_push_constant16,
+                StorageBufferArrayDynamicIndexing => {
+                    core.shader_storage_buffer_array_dynamic_indexing
+                }
+                UniformBufferArrayDynamicIndexing => {
+                    core.shader_uniform_buffer_array_dynamic_indexing
+                }
+                ShaderNonUniform | StorageBufferArrayNonUniformIndexing => {
+                    v12.shader_storage_buffer_array_non_uniform_indexing
+                }
+                UniformBufferArrayNonUniformIndexing => {
+                    v12.shader_uniform_buffer_array_non_uniform_indexing
+                }
+                PhysicalStorageBufferAddresses => v12.buffer_device_address,
+                VariablePointers => v11.variable_pointers,
+                VariablePointersStorageBuffer => v11.variable_pointers_storage_buffer,
+                DotProduct
+                | DotProductInputAll
+                | DotProductInput4x8Bit
+                | DotProductInput4x8BitPacked => self.v13.shader_integer_dot_product,
+                ShaderClockKHR => self.clock.shader_subgroup_clock & self.clock.shader_device_clock,
+                CooperativeMatrixKHR => self.matrices.cooperative_matrix,
+                GroupNonUniform => subgroup(Subgroup::BASIC),
+                GroupNonUniformVote => subgroup(Subgroup::VOTE),
+                GroupNonUniformArithmetic => subgroup(Subgroup::ARITHMETIC),
+                GroupNonUniformBallot => subgroup(Subgroup::BALLOT),
+                GroupNonUniformShuffle => subgroup(Subgroup::SHUFFLE),
+                GroupNonUniformShuffleRelative => subgroup(Subgroup::SHUFFLE_RELATIVE),
+                GroupNonUniformClustered => subgroup(Subgroup::CLUSTERED),
+                GroupNonUniformQuad => subgroup(Subgroup::QUAD),
+                _ => vk::FALSE,
+            }
+    }
+}

@@ -1,0 +1,118 @@
+//! An open Vulkan device. Every object made from it holds it alive.
+
+use std::mem::ManuallyDrop;
+use std::sync::Arc;
+
+use ash::{khr, vk};
+use gpu_allocator::AllocationSizes;
+use gpu_allocator::vulkan::{Allocator, AllocatorCreateDesc};
+use parking_lot::Mutex;
+use rspirv::spirv::Capability;
+
+use super::adapter::Family;
+use super::instance::LIFECYCLE;
+use super::{Adapter, DeviceInfo, Feature, failed};
+use crate::shader::Target;
+use crate::{Error, Result};
+
+/// Allocations start small, so that a small program starts quickly, and double up to the larger size.
+const ALLOCATION_BYTES: [u64; 2] = [8 << 20, 128 << 20];
+
+pub struct Gpu {
+    pub(super) raw: ash::Device,
+    pub(super) push_descriptors: Option<khr::push_descriptor::Device>,
+    /// Frees its memory when dropped, which must be before the device goes.
+    pub(super) allocator: ManuallyDrop<Mutex<Allocator>>,
+    pub(super) adapter: Adapter,
+}
+
+impl Gpu {
+    pub fn open(mut adapter: Adapter) -> Result<Arc<Self>> {
+        let instance = adapter.instance.raw.clone();
+        let priorities: Vec<Vec<f32>> =
+            families(&adapter).map(|family| vec![1.0; family.queues as usize]).collect();
+        let queues: Vec<_> = (families(&adapter).zip(&priorities))
+            .map(|(family, priorities)| {
+                vk::DeviceQueueCreateInfo::default()
+                    .queue_family_index(family.index)
+                    .queue_priorities(priorities)
+            })
+            .collect();
+        let extensions: Vec<_> =
+            adapter.features.extensions.iter().map(|name| name.as_ptr()).collect();
+        let raw = adapter.features.with_chain(|features| {
+            let info = vk::DeviceCreateInfo::default()
+                .queue_create_infos(&queues)
+                .enabled_extension_names(&extensions);
+            let _lifecycle = LIFECYCLE.lock();
+            // SAFETY: the adapter offered these queues, extensions and features.
+            unsafe { instance.create_device(adapter.raw, &info.push_next(features), None) }
+        });
+        let raw = raw.map_err(failed("vkCreateDevice"))?;
+
+        let [first, largest] = ALLOCATION_BYTES;
+        let allocator = Allocator::new(&AllocatorCreateDesc {
+            instance: instance.clone(),
+            device: raw.clone(),
+            physical_device: adapter.raw,
+            debug_settings: Default::default(),
+            buffer_device_address: adapter.info.has(Feature::Pointers),
+            allocation_sizes: AllocationSizes::new(first, first)
+                .with_max_device_memblock_size(largest)
+                .with_max_host_memblock_size(largest),
+        });
+        let allocator = allocator.map_err(|error| {
+            // SAFETY: nothing was made from the device, and it is not used again.
+            unsafe { raw.destroy_device(None) };
+            Error::Driver { call: "creating the allocator", reason: error.to_string() }
+        })?;
+        let push_descriptors = adapter
+            .info
+            .has(Feature::PushDescriptors)
+            .then(|| khr::push_descriptor::Device::new(&instance, &raw));
+        Ok(Arc::new(Self {
+            raw,
+            push_descriptors,
+            allocator: ManuallyDrop::new(Mutex::new(allocator)),
+            adapter,
+        }))
+    }
+
+    pub fn info(&self) -> &DeviceInfo {
+        &self.adapter.info
+    }
+
+    pub fn allows(&self, capability: Capability) -> bool {
+        self.adapter.features.allows(capability)
+    }
+
+    pub fn shader_target(&self) -> Target {
+        Target {
+            robust_bindings: self.info().has(Feature::RobustBindings),
+            maximal_reconvergence: self.info().has(Feature::MaximalReconvergence),
+            cuts_long_loops: self.adapter.quirks.cuts_long_loops,
+            fences_are_barriers: self.adapter.quirks.fences_are_barriers,
+        }
+    }
+
+    /// The compute family, then any transfer family.
+    pub(super) fn families(&self) -> impl Iterator<Item = Family> {
+        families(&self.adapter)
+    }
+}
+
+fn families(adapter: &Adapter) -> impl Iterator<Item = Family> + use<> {
+    [adapter.compute].into_iter().chain(adapter.transfer)
+}
+
+impl Drop for Gpu {
+    fn drop(&mut self) {
+        let _lifecycle = LIFECYCLE.lock();
+        // SAFETY: every object of the device holds an `Arc` to this, so none is left, and each queue
+        // waited for its work when it was dropped. The allocator is not used again.
+        unsafe {
+            ManuallyDrop::drop(&mut self.allocator);
+            self.raw.destroy_device(None);
+        }
+    }
+}

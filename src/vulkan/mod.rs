@@ -1,0 +1,38 @@
+//! Owning wrappers over Vulkan. Nothing outside this module touches ash or gpu-allocator.
+
+mod adapter;
+mod descriptors;
+mod features;
+mod gpu;
+mod instance;
+mod memory;
+mod pipeline;
+mod pipeline_cache;
+mod queue;
+mod quirks;
+mod recorder;
+mod timestamps;
+
+use ash::vk;
+
+pub use adapter::{Adapter, DeviceInfo, DeviceKind, Limits};
+pub use features::Feature;
+pub use gpu::Gpu;
+pub use instance::{Instance, ValidationHandler};
+pub use memory::{Memory, RawBuffer};
+pub use pipeline::Pipeline;
+pub use pipeline_cache::PipelineCache;
+pub use queue::{Queue, Timelines};
+pub use quirks::Progress;
+pub use recorder::{Recorder, Span};
+pub use timestamps::Timestamps;
+
+use crate::Error;
+
+/// Names the call that a Vulkan error came from.
+fn failed(call: &'static str) -> impl Fn(vk::Result) -> Error {
+    move |code| match code {
+        vk::Result::ERROR_DEVICE_LOST => Error::DeviceLost,
+        _ => Error::Driver { call, reason: format!("{code} ({code:?})") },
+    }
+}

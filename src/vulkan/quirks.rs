@@ -1,0 +1,73 @@
+//! What is known of each driver beyond what it reports. Other code asks about the quirk, not the vendor.
+
+use ash::vk::DriverId;
+
+/// Whether a workgroup may wait for another. Vulkan itself promises nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Progress {
+    /// A workgroup that has started keeps running while others wait for it.
+    Fair,
+    /// No promise, so no shader of gridsync's waits for another workgroup.
+    None,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Quirks {
+    pub progress: Progress,
+    /// All loops of an invocation share 65,535 iterations, and then end without a word.
+    pub cuts_long_loops: bool,
+    /// Every fence suspends its subgroup as `barrier()` does, even where others do not reach it.
+    pub fences_are_barriers: bool,
+}
+
+impl Quirks {
+    pub fn of(driver: DriverId, driver_info: &str) -> Self {
+        let fair =
+            Self { progress: Progress::Fair, cuts_long_loops: false, fences_are_barriers: false };
+        let unknown = Self { progress: Progress::None, ..fair };
+        match driver {
+            // Passed every test of Sorensen et al., "Specifying and Testing GPU Workgroup Progress
+            // Models" (OOPSLA 2021), in which Apple's and Arm's GPUs starved workgroups. AMD's were not measured.
+            DriverId::NVIDIA_PROPRIETARY
+            | DriverId::INTEL_OPEN_SOURCE_MESA
+            | DriverId::INTEL_PROPRIETARY_WINDOWS => fair,
+            // A started workgroup has a thread of the operating system.
+            DriverId::GOOGLE_SWIFTSHADER => fair,
+            DriverId::MESA_LLVMPIPE if mesa_major(driver_info).is_some_and(|major| major >= 25) => {
+                fair
+            }
+            // Seen on 22.3.6, where a wait would fall through. Both cures are harmless on later versions.
+            DriverId::MESA_LLVMPIPE => {
+                Self { cuts_long_loops: true, fences_are_barriers: true, ..unknown }
+            }
+            _ => unknown,
+        }
+    }
+}
+
+/// Lavapipe gives its version as 0.0.1, so the real one comes from text such as "Mesa 22.3.6 (LLVM 15.0.6)".
+fn mesa_major(driver_info: &str) -> Option<u32> {
+    driver_info.strip_prefix("Mesa ")?.split('.').next()?.parse().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lavapipe_is_trusted_only_from_mesa_25() {
+        let lavapipe = |info| Quirks::of(DriverId::MESA_LLVMPIPE, info);
+        let old =
+            Quirks { progress: Progress::None, cuts_long_loops: true, fences_are_barriers: true };
+        assert_eq!(lavapipe("Mesa 22.3.6 (LLVM 15.0.6)"), old);
+        assert_eq!(lavapipe("a vendor's build"), old);
+        assert_eq!(lavapipe("Mesa 25.0.7-2~bpo12+1"), Quirks::of(DriverId::NVIDIA_PROPRIETARY, ""));
+    }
+
+    #[test]
+    fn drivers_without_evidence_get_no_progress_promise() {
+        for driver in [DriverId::MOLTENVK, DriverId::ARM_PROPRIETARY, DriverId::from_raw(9999)] {
+            assert_eq!(Quirks::of(driver, "").progress, Progress::None);
+        }
+    }
+}

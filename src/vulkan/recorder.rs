@@ -1,0 +1,220 @@
+//! Writes commands into a command buffer, whoever owns it.
+
+use ash::vk::{self, AccessFlags2 as Access, PipelineStageFlags2 as StageFlags};
+use smallvec::SmallVec;
+
+use super::descriptors::DescriptorArena;
+use super::{Gpu, Pipeline, RawBuffer, Timestamps};
+use crate::Result;
+use crate::schedule::{Barrier, Stage};
+
+/// Some drivers keep a copy's size in 32 bits.
+const MAX_BYTES_IN_COPY: u64 = 1 << 30;
+
+/// A range within a buffer.
+#[derive(Clone, Copy)]
+pub struct Span<'a> {
+    pub buffer: &'a RawBuffer,
+    pub offset: u64,
+    pub bytes: u64,
+}
+
+/// Records into a command buffer that is open, and that nothing else touches meanwhile.
+///
+/// Every unsafe method needs its objects to be of this device, its spans to lie within their
+/// buffers, and all of them to stay alive until the command buffer has run.
+pub struct Recorder<'a> {
+    gpu: &'a Gpu,
+    raw: vk::CommandBuffer,
+    descriptors: &'a mut DescriptorArena,
+    /// Whether the queue can run shaders. If not, a barrier may not even name their stage.
+    computes: bool,
+    bound: vk::Pipeline,
+}
+
+fn stage_flags(stage: Stage) -> StageFlags {
+    match stage {
+        Stage::Compute => StageFlags::COMPUTE_SHADER,
+        Stage::Transfer => StageFlags::ALL_TRANSFER,
+    }
+}
+
+fn writes(stage: Stage) -> Access {
+    match stage {
+        Stage::Compute => Access::SHADER_STORAGE_WRITE,
+        Stage::Transfer => Access::TRANSFER_WRITE,
+    }
+}
+
+fn reads(stage: Stage) -> Access {
+    match stage {
+        Stage::Compute => Access::SHADER_STORAGE_READ | Access::UNIFORM_READ,
+        Stage::Transfer => Access::TRANSFER_READ,
+    }
+}
+
+impl<'a> Recorder<'a> {
+    /// # Safety
+    ///
+    /// `raw` must be recording, be of this device, and be used by nothing else while this lives.
+    /// `descriptors` must not be reset or dropped until it has run.
+    pub(super) unsafe fn new(
+        gpu: &'a Gpu,
+        raw: vk::CommandBuffer,
+        descriptors: &'a mut DescriptorArena,
+        computes: bool,
+    ) -> Self {
+        Self { gpu, raw, descriptors, computes, bound: vk::Pipeline::null() }
+    }
+
+    pub fn barrier(&mut self, Barrier { after, flush, before }: Barrier) {
+        let mut barrier = vk::MemoryBarrier2::default().dst_stage_mask(stage_flags(before));
+        after.iter().for_each(|stage| barrier.src_stage_mask |= stage_flags(stage));
+        for stage in flush.iter() {
+            barrier.src_access_mask |= writes(stage);
+            barrier.dst_access_mask = reads(before) | writes(before);
+        }
+        self.memory_barrier(barrier);
+    }
+
+    /// Lets the host read all that was written so far, once it has seen the submission end.
+    pub fn expose_to_host(&mut self) {
+        let mut barrier = vk::MemoryBarrier2::default()
+            .dst_stage_mask(StageFlags::HOST)
+            .dst_access_mask(Access::HOST_READ);
+        for stage in
+            Stage::ALL.into_iter().filter(|&stage| self.computes || stage == Stage::Transfer)
+        {
+            barrier.src_stage_mask |= stage_flags(stage);
+            barrier.src_access_mask |= writes(stage);
+        }
+        self.memory_barrier(barrier);
+    }
+
+    fn memory_barrier(&mut self, barrier: vk::MemoryBarrier2<'_>) {
+        let barriers = [barrier];
+        // SAFETY: the command buffer is recording, and each access is one that its stage can make.
+        unsafe {
+            self.gpu.raw.cmd_pipeline_barrier2(
+                self.raw,
+                &vk::DependencyInfo::default().memory_barriers(&barriers),
+            )
+        };
+    }
+
+    /// # Safety
+    ///
+    /// As for the type. There must be a span for each of the pipeline's descriptors, aligned and
+    /// within the limits, and empty only if the device has robust bindings. `constants` must fill the
+    /// push constants, and `groups` be within the limits.
+    pub unsafe fn dispatch<'s>(
+        &mut self,
+        pipeline: &Pipeline,
+        spans: impl Iterator<Item = Span<'s>>,
+        constants: &[u8],
+        [x, y, z]: [u32; 3],
+    ) -> Result<()> {
+        const COMPUTE: vk::PipelineBindPoint = vk::PipelineBindPoint::COMPUTE;
+        let describe = |span: Span<'_>| match span.bytes {
+            0 => vk::DescriptorBufferInfo::default().range(vk::WHOLE_SIZE),
+            range => {
+                vk::DescriptorBufferInfo { buffer: span.buffer.raw, offset: span.offset, range }
+            }
+        };
+        let buffers: SmallVec<[_; 8]> = spans.map(describe).collect();
+        let pushed = self.gpu.push_descriptors.as_ref().filter(|_| pipeline.pushes_descriptors);
+        let set = match pushed {
+            None if !buffers.is_empty() => self.descriptors.allocate(pipeline)?,
+            _ => vk::DescriptorSet::null(),
+        };
+        // An array is written whole, since old lavapipe ignores where in it a pushed write starts.
+        let mut rest = &buffers[..];
+        let writes: SmallVec<[_; 8]> = ((0..).zip(&pipeline.bindings))
+            .map(|(binding, &(ty, count))| {
+                let buffers = rest.split_off(..count).unwrap_or_default();
+                vk::WriteDescriptorSet::default()
+                    .dst_set(set)
+                    .dst_binding(binding)
+                    .descriptor_type(ty)
+                    .buffer_info(buffers)
+            })
+            .collect();
+
+        let device = &self.gpu.raw;
+        // SAFETY: the caller vouches for the arguments; the writes follow the pipeline's own layout.
+        unsafe {
+            if std::mem::replace(&mut self.bound, pipeline.raw) != pipeline.raw {
+                device.cmd_bind_pipeline(self.raw, COMPUTE, pipeline.raw);
+            }
+            match pushed {
+                _ if writes.is_empty() => {}
+                Some(push) => {
+                    push.cmd_push_descriptor_set(self.raw, COMPUTE, pipeline.layout, 0, &writes)
+                }
+                None => {
+                    device.update_descriptor_sets(&writes, &[]);
+                    device.cmd_bind_descriptor_sets(
+                        self.raw,
+                        COMPUTE,
+                        pipeline.layout,
+                        0,
+                        &[set],
+                        &[],
+                    );
+                }
+            }
+            if !constants.is_empty() {
+                device.cmd_push_constants(
+                    self.raw,
+                    pipeline.layout,
+                    vk::ShaderStageFlags::COMPUTE,
+                    0,
+                    constants,
+                );
+            }
+            device.cmd_dispatch(self.raw, x, y, z);
+        }
+        Ok(())
+    }
+
+    /// # Safety
+    ///
+    /// As for the type. The spans must be equally long, not empty, and not overlap.
+    pub unsafe fn copy(&mut self, source: Span<'_>, target: Span<'_>) {
+        let regions: SmallVec<[_; 1]> = pieces(source.bytes)
+            .map(|(at, size)| vk::BufferCopy {
+                src_offset: source.offset + at,
+                dst_offset: target.offset + at,
+                size,
+            })
+            .collect();
+        // SAFETY: the caller vouches for the spans.
+        unsafe {
+            self.gpu.raw.cmd_copy_buffer(self.raw, source.buffer.raw, target.buffer.raw, &regions)
+        };
+    }
+
+    /// Notes the time at which all earlier commands have ended.
+    ///
+    /// # Safety
+    ///
+    /// As for the type. No other unfinished work may use this one of the timestamps.
+    pub unsafe fn timestamp(&mut self, timestamps: &Timestamps, index: u32) {
+        // SAFETY: the caller vouches for the query, which is reset before it is written.
+        unsafe {
+            self.gpu.raw.cmd_reset_query_pool(self.raw, timestamps.raw, index, 1);
+            self.gpu.raw.cmd_write_timestamp2(
+                self.raw,
+                StageFlags::ALL_COMMANDS,
+                timestamps.raw,
+                index,
+            );
+        }
+    }
+}
+
+fn pieces(bytes: u64) -> impl Iterator<Item = (u64, u64)> {
+    (0..bytes)
+        .step_by(MAX_BYTES_IN_COPY as usize)
+        .map(move |at| (at, MAX_BYTES_IN_COPY.min(bytes - at)))
+}
