@@ -1,0 +1,80 @@
+//! Runs the CUDA twins, which are a program of their own that takes one job a line.
+
+use std::io::{BufRead, BufReader, Lines, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Child, ChildStdout, Command, Stdio};
+
+use anyhow::{Context, Result, bail, ensure};
+use gridsync::{DeviceInfo, DeviceKind};
+
+use crate::session::Job;
+
+/// Held here, so that a bundle can build them on the machine that has nvcc.
+const SOURCES: [(&str, &str); 6] = [
+    ("twins.cu", include_str!("../cuda/twins.cu")),
+    ("common.cuh", include_str!("../cuda/common.cuh")),
+    ("launch.cuh", include_str!("../cuda/launch.cuh")),
+    ("event.cuh", include_str!("../cuda/event.cuh")),
+    ("transfer.cuh", include_str!("../cuda/transfer.cuh")),
+    ("reduce.cuh", include_str!("../cuda/reduce.cuh")),
+];
+
+pub struct Cuda {
+    twins: Child,
+    answers: Lines<BufReader<ChildStdout>>,
+}
+
+impl Cuda {
+    /// Starts the program that `GRIDSYNC_CUDA_TWINS` names, or builds one with nvcc.
+    pub fn start(device: &DeviceInfo) -> Result<Self> {
+        ensure!(device.kind != DeviceKind::Software, "it cannot run on a software driver");
+        let directory = tempfile::tempdir()?;
+        let program = std::env::var_os("GRIDSYNC_CUDA_TWINS")
+            .map_or_else(|| build(directory.path()), |path| Ok(path.into()))?;
+        let twins = Command::new(&program)
+            .arg(&device.name)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn();
+        let mut twins = twins.with_context(|| format!("cannot start {}", program.display()))?;
+        let answers = BufReader::new(twins.stdout.take().context("no pipe")?).lines();
+        let mut cuda = Self { twins, answers };
+        cuda.answer().map(|_| cuda)
+    }
+
+    /// Each way that CUDA has of doing the job, and its time.
+    pub fn run(&mut self, Job { kind, count, size, samples }: Job) -> Result<Vec<(String, f64)>> {
+        writeln!(self.twins.stdin.as_ref().context("no pipe")?, "{kind} {count} {size} {samples}")?;
+        self.answer()
+    }
+
+    fn answer(&mut self) -> Result<Vec<(String, f64)>> {
+        let mut times = Vec::new();
+        loop {
+            let line = self.answers.next().context("the twins stopped")??;
+            match line.split_once(' ') {
+                None => return Ok(times),
+                Some(("error", why)) => bail!("{why}"),
+                Some((peer, time)) => times.push((peer.to_owned(), time.parse()?)),
+            }
+        }
+    }
+}
+
+impl Drop for Cuda {
+    fn drop(&mut self) {
+        // Waiting closes its input, which ends it.
+        let _ = self.twins.wait();
+    }
+}
+
+fn build(directory: &Path) -> Result<PathBuf> {
+    SOURCES.iter().try_for_each(|(name, text)| std::fs::write(directory.join(name), text))?;
+    let nvcc = Command::new("nvcc")
+        .args(["-O3", "-std=c++17", "-arch=native", "twins.cu", "-o", "twins"])
+        .current_dir(directory)
+        .output();
+    let nvcc = nvcc.context("cannot run nvcc")?;
+    ensure!(nvcc.status.success(), "nvcc failed: {}", String::from_utf8_lossy(&nvcc.stderr));
+    Ok(directory.join("twins"))
+}

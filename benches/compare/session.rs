@@ -1,0 +1,162 @@
+//! One run of the benchmark: the device, its peers, and the rows so far.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use gridsync::{Device, Kernel, Source};
+
+use crate::cuda::Cuda;
+use crate::report::{OURS, Report, Row};
+
+/// What a peer is to do for a row.
+#[derive(Clone, Copy)]
+pub struct Job {
+    /// The twin's name for the work.
+    pub kind: &'static str,
+    /// Operations in one timed batch.
+    pub count: usize,
+    /// Elements, or iterations of a kernel.
+    pub size: usize,
+    /// Batches to take the median of.
+    pub samples: usize,
+}
+
+impl Job {
+    pub fn new(kind: &'static str, count: usize, size: usize, samples: usize) -> Self {
+        Self { kind, count, size, samples }
+    }
+
+    /// Median microseconds an operation, by the host's clock, after one batch to warm up.
+    pub fn time(self, mut batch: impl FnMut() -> Result<()>) -> Result<f64> {
+        let mut times = Vec::new();
+        for _ in 0..self.batches() {
+            let start = Instant::now();
+            batch()?;
+            times.push(start.elapsed());
+        }
+        times[1..].sort();
+        Ok(times[1 + self.samples / 2].as_secs_f64() * 1e6 / self.count as f64)
+    }
+
+    pub fn batches(self) -> usize {
+        self.samples + 1
+    }
+}
+
+pub struct Session {
+    pub device: Device,
+    wanted: Vec<String>,
+    smoke: bool,
+    cuda: Option<Cuda>,
+    #[cfg(feature = "wgpu-twin")]
+    wgpu: Option<crate::wgpu_twin::Wgpu>,
+    report: Report,
+}
+
+impl Session {
+    pub fn new(wanted: Vec<String>, smoke: bool) -> Result<Self> {
+        let device = Device::new()?;
+        let mut report = Report::new(device.info());
+        let mut absent =
+            |peer, why: anyhow::Error| drop(report.absent.insert(peer, format!("{why:#}")));
+        let cuda = Cuda::start(device.info()).map_err(|why| absent("cuda", why)).ok();
+        #[cfg(feature = "wgpu-twin")]
+        let wgpu =
+            crate::wgpu_twin::Wgpu::open(device.info()).map_err(|why| absent("wgpu", why)).ok();
+        #[cfg(not(feature = "wgpu-twin"))]
+        absent("wgpu", anyhow::anyhow!("build with --features wgpu-twin"));
+        println!("{report}");
+        let session = Self {
+            device,
+            wanted,
+            smoke,
+            cuda,
+            #[cfg(feature = "wgpu-twin")]
+            wgpu,
+            report,
+        };
+        session.raise_clocks()?;
+        Ok(session)
+    }
+
+    fn raise_clocks(&self) -> Result<()> {
+        let stream = self.device.stream()?;
+        let mut buffer = stream.zeros::<u32>(1 << 22)?;
+        let start = Instant::now();
+        while !self.smoke && start.elapsed() < Duration::from_millis(300) {
+            (0..100).try_for_each(|value| stream.fill(&mut buffer, value))?;
+            stream.synchronize()?;
+        }
+        Ok(())
+    }
+
+    pub fn kernel(&self, glsl: &str) -> Result<Kernel> {
+        Ok(self.device.kernel(Source::glsl(glsl))?)
+    }
+
+    /// Runs a row, if it is wanted: first `ours`, which returns its time, then each peer that has a twin.
+    pub fn row(
+        &mut self,
+        name: &str,
+        job: Job,
+        ours: impl FnOnce(&Self, Job) -> Result<f64>,
+    ) -> Result<()> {
+        self.row_with_memory(name, job, |session, job| Ok((ours(session, job)?, None)))
+    }
+
+    /// The same, for a row that also measures how many bytes the host's memory grows by.
+    pub fn row_with_memory(
+        &mut self,
+        name: &str,
+        job: Job,
+        ours: impl FnOnce(&Self, Job) -> Result<(f64, Option<i64>)>,
+    ) -> Result<()> {
+        if !self.wanted.is_empty() && !self.wanted.iter().any(|prefix| name.starts_with(prefix)) {
+            return Ok(());
+        }
+        let job = if self.smoke {
+            Job { count: job.count.min(8), size: job.size.min(1 << 12), samples: 1, ..job }
+        } else {
+            job
+        };
+        let (time, host_bytes_grown) = ours(self, job).with_context(|| name.to_owned())?;
+        self.device.trim();
+        let mut row = Row {
+            name: name.to_owned(),
+            us: [(OURS.to_owned(), time)].into(),
+            host_bytes_grown,
+            absent: Vec::new(),
+        };
+        match &mut self.cuda {
+            Some(cuda) => row.us.extend(cuda.run(job).with_context(|| format!("{name} on CUDA"))?),
+            None => row.absent.push("cuda"),
+        }
+        if crate::launch::KINDS_WITH_WGPU_TWIN.contains(&job.kind) {
+            #[cfg(feature = "wgpu-twin")]
+            if let Some(wgpu) = &self.wgpu {
+                row.us.insert(
+                    "wgpu".into(),
+                    wgpu.run(job).with_context(|| format!("{name} on wgpu"))?,
+                );
+            }
+            row.absent.extend(self.report.absent.contains_key("wgpu").then_some("wgpu"));
+        }
+        println!("{row}");
+        self.report.rows.push(row);
+        Ok(())
+    }
+
+    pub fn finish(self) -> Report {
+        self.report
+    }
+}
+
+/// The same seeded data that the CUDA twins make.
+pub fn noise(len: usize) -> Vec<u32> {
+    let hash = |index: u32| {
+        let x = index.wrapping_mul(0x9e37_79b1);
+        let x = (x ^ x >> 15).wrapping_mul(0x85eb_ca6b);
+        x ^ x >> 13
+    };
+    (0..len as u32).map(hash).collect()
+}

@@ -1,0 +1,45 @@
+// The benchmark's CUDA side. Usage: twins DEVICE_NAME
+//
+// It reads a job a line, "KIND COUNT SIZE SAMPLES", and answers with a line "PEER MICROSECONDS" for
+// each way CUDA has of doing it, then "ready". After a line "error ..." it exits.
+
+#include <iostream>
+#include <map>
+#include <string>
+
+#include "reduce.cuh"
+#include "transfer.cuh"
+
+static const std::map<std::string, void (*)(const Job&)> TWINS = {
+    {"chain", chain},           {"long-chain", long_chain},      {"independent", independent},
+    {"threads", threads},       {"round-trip", round_trip},      {"read-back", read_back},
+    {"allocating", allocating}, {"hop", hop},                    {"x-pattern", x_pattern},
+    {"pinned", pinned_transfer}, {"pageable", pageable_transfer}, {"overlap", overlap},
+    {"copy", device_copy},      {"fill", device_fill},           {"sum-u32", sum_u32},
+    {"sum-f64", sum_f64},       {"max-f32", max_f32},
+};
+
+static void select_device(const std::string& name) {
+    int devices;
+    CUDA(cudaGetDeviceCount(&devices));
+    for (int device = 0; device < devices; device++) {
+        cudaDeviceProp properties;
+        CUDA(cudaGetDeviceProperties(&properties, device));
+        if (name != properties.name) continue;
+        CUDA(cudaSetDevice(device));
+        return;
+    }
+    fail(name.c_str(), "CUDA does not see this device");
+}
+
+int main(int argc, char** argv) {
+    if (argc != 2) fail("usage", "twins DEVICE_NAME");
+    select_device(argv[1]);
+    std::string kind;
+    Job job;
+    while (std::cout << "ready" << std::endl && std::cin >> kind >> job.count >> job.size >> job.samples) {
+        auto twin = TWINS.find(kind);
+        if (twin == TWINS.end()) fail(kind.c_str(), "there is no such twin");
+        twin->second(job);
+    }
+}

@@ -1,0 +1,20 @@
+//! Tests through the public API, on the device that `Device::new` would open.
+//!
+//! No test is skipped. Where a device lacks something, its test checks the error that says so.
+
+mod append;
+mod arguments;
+mod buffers;
+mod callbacks;
+mod command_line;
+mod devices;
+mod events;
+mod examples;
+mod failures;
+mod harness;
+mod kernels;
+mod last_workgroup;
+mod random_programs;
+mod reduce;
+mod safety;
+mod sources;
