@@ -27,6 +27,11 @@ fn variants() -> Vec<(String, &'static str, Defines)> {
             variants.push((format!("reduce_{operator}_{element}"), "reduce", defines));
         }
     }
+    variants.push((
+        "reduce_sum_packed".into(),
+        "reduce",
+        ["u32", "sum", "packed"].map(flag).into(),
+    ));
     variants
 }
 

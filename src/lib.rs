@@ -56,8 +56,8 @@ pub use error::{Error, Result};
 pub use kernel::{Arg, Args, Extent, Grid, Kernel, Uses, Value};
 pub use primitives::{Reduce, Reducible};
 pub use shader::{
-    Access, Constant, ConstantKey, Elements, Interface, Layout, Number, Parameter, ParameterKind,
-    Scalar, Shader, Source,
+    Access, Constant, ConstantKey, Elements, Field, Interface, Layout, Number, Parameter,
+    ParameterKind, Scalar, Shader, Source,
 };
 pub use stream::{Event, Stream};
 pub use vulkan::{DeviceInfo, DeviceKind, Feature, Limits, Progress};

@@ -8,12 +8,19 @@ use crate::session::{Job, Session, noise};
 
 /// 32 workgroups, under a quarter of a large GPU.
 const X_ELEMENTS: usize = 32 * 256;
-/// About 200 µs on an H100.
+const X_KERNEL_MICROSECONDS: usize = 200;
+/// About as long on an H100. `stir.comp` does 16 at a time.
 const X_ROUNDS: usize = 26_000;
 
 pub fn rows(session: &mut Session) -> Result<()> {
     session.row("event.hop", Job::new("hop", 500, 0, 15), hop)?;
-    session.row("event.x-pattern", Job::new("x-pattern", 1, X_ROUNDS, 51), x_pattern)
+    // Equal times show what the ordering costs. Equal work shows the kernels' own speed too.
+    session.row(
+        "event.x-pattern",
+        Job::new("x-pattern-timed", 1, X_KERNEL_MICROSECONDS, 51),
+        |session, job| x_pattern(session, Job { size: rounds_lasting(session, job.size)?, ..job }),
+    )?;
+    session.row("event.x-pattern-same-work", Job::new("x-pattern", 1, X_ROUNDS, 51), x_pattern)
 }
 
 /// What `stir.comp` leaves.
@@ -34,6 +41,20 @@ fn hop(session: &Session, job: Job) -> Result<f64> {
         .iter()
         .try_for_each(|counter| counter.check(job.count / 2 * job.batches()))
         .map(|()| time)
+}
+
+/// The rounds that make a kernel of the X pattern take this long.
+fn rounds_lasting(session: &Session, microseconds: usize) -> Result<usize> {
+    let (stream, stir) =
+        (session.device.stream()?, session.kernel(include_str!("shaders/stir.comp"))?);
+    let (mut values, job) = (stream.zeros::<u32>(X_ELEMENTS)?, Job::new("", 20, X_ROUNDS, 3));
+    let each = job.time(|| {
+        for _ in 0..job.count {
+            stream.launch(&stir, Grid::threads(X_ELEMENTS), (&mut values, X_ROUNDS as u32))?;
+        }
+        Ok(stream.synchronize()?)
+    })?;
+    Ok((((X_ROUNDS * microseconds) as f64 / each) as usize).next_multiple_of(16))
 }
 
 fn x_pattern(session: &Session, job: Job) -> Result<f64> {

@@ -57,14 +57,14 @@ impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "{} [{}], commit {}", self.device, self.driver, self.commit)?;
         self.absent.iter().try_for_each(|(peer, why)| writeln!(f, "{peer} is absent: {why}"))?;
-        write!(f, "\n{:<24}{:>12}   peers, in µs (their time over ours)", "row", "gridsync µs")
+        write!(f, "\n{:<26}{:>12}   peers, in µs (their time over ours)", "row", "gridsync µs")
     }
 }
 
 impl fmt::Display for Row {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let ours = self.us[OURS];
-        write!(f, "{:<24}{ours:>12.2}", self.name)?;
+        write!(f, "{:<26}{ours:>12.2}", self.name)?;
         for (peer, time) in self.us.iter().filter(|(peer, _)| *peer != OURS) {
             write!(f, "   {peer} {time:.2} ({:.2}x)", time / ours)?;
         }

@@ -23,8 +23,12 @@ struct Job {
 
     size_t batches() const { return samples + 1; }
 
-    // Reports the median time an operation, by the host's clock, after one batch to warm up.
     template <class Batch> void time(const char* peer, Batch batch) const {
+        std::printf("%s %.4f\n", peer, median(batch));
+    }
+
+    // The median time an operation, by the host's clock, after one batch to warm up.
+    template <class Batch> double median(Batch batch) const {
         std::vector<double> times;
         for (size_t i = 0; i < batches(); i++) {
             auto start = std::chrono::steady_clock::now();
@@ -33,7 +37,7 @@ struct Job {
         }
         CUDA(cudaGetLastError());
         std::sort(times.begin() + 1, times.end());
-        std::printf("%s %.4f\n", peer, times[1 + samples / 2] / count);
+        return times[1 + samples / 2] / count;
     }
 };
 

@@ -3,10 +3,12 @@
 
 #include "launch.cuh"
 
-constexpr unsigned STIR_THREADS = 256;
+constexpr unsigned STIR_THREADS = 256, X_BLOCKS = 32;
 
 __host__ __device__ inline unsigned stirred(unsigned x, size_t rounds) {
-    for (unsigned round = 0; round < unsigned(rounds); round++) x = (x ^ x >> 15) * 0x85ebca6bu + 1;
+    for (unsigned round = 0; round < unsigned(rounds); round += 16) {
+        for (unsigned k = 0; k < 16; k++) x = (x ^ x >> 15) * 0x85ebca6bu + 1;
+    }
     return x;
 }
 
@@ -29,20 +31,31 @@ inline void hop(const Job& job) {
 }
 
 inline void x_pattern(const Job& job) {
-    constexpr unsigned BLOCKS = 32;
-    auto seeds = noise(BLOCKS * STIR_THREADS);
+    auto seeds = noise(X_BLOCKS * STIR_THREADS);
     auto on_a = upload(seeds), on_b = upload(seeds);
     Stream a, b;
     Event a1;
     b.time(job, "cuda-stream", [&] {
-        stir<<<BLOCKS, STIR_THREADS, 0, a>>>(on_a.get(), job.size);
-        stir<<<BLOCKS, STIR_THREADS, 0, b>>>(on_b.get(), job.size);
+        stir<<<X_BLOCKS, STIR_THREADS, 0, a>>>(on_a.get(), job.size);
+        stir<<<X_BLOCKS, STIR_THREADS, 0, b>>>(on_b.get(), job.size);
         a1.record(a);
-        stir<<<BLOCKS, STIR_THREADS, 0, a>>>(on_a.get(), job.size);
+        stir<<<X_BLOCKS, STIR_THREADS, 0, a>>>(on_a.get(), job.size);
         a1.hold(b);
-        stir<<<BLOCKS, STIR_THREADS, 0, b>>>(on_b.get(), job.size);
+        stir<<<X_BLOCKS, STIR_THREADS, 0, b>>>(on_b.get(), job.size);
         a.synchronize();
     });
     unsigned expected = stirred(seeds.back(), job.size * 2 * job.batches());
     EXPECT(download(on_a.get(), seeds.size()).back() == expected && download(on_b.get(), seeds.size()).back() == expected);
+}
+
+// With as many rounds as make each kernel take the job's size in microseconds.
+inline void x_pattern_timed(const Job& job) {
+    const Job trial{20, 26000, 3};
+    Stream stream;
+    auto values = device_zeros<unsigned>(X_BLOCKS * STIR_THREADS);
+    double each = trial.median([&] {
+        for (size_t i = 0; i < trial.count; i++) stir<<<X_BLOCKS, STIR_THREADS, 0, stream>>>(values.get(), trial.size);
+        stream.synchronize();
+    });
+    x_pattern({job.count, (size_t(trial.size * job.size / each) + 15) / 16 * 16, job.samples});
 }

@@ -6,7 +6,7 @@
 #include "common.cuh"
 
 __global__ void increment(unsigned* counter) {
-    if (threadIdx.x == 0) ++*counter;
+    if (threadIdx.x == 0) atomicAdd(counter, 1);
 }
 
 // Lets the next launch start early, and waits for the one before only where it must.
@@ -15,7 +15,7 @@ __global__ void increment_early(unsigned* counter) {
     cudaTriggerProgrammaticLaunchCompletion();
     cudaGridDependencySynchronize();
 #endif
-    if (threadIdx.x == 0) ++*counter;
+    if (threadIdx.x == 0) atomicAdd(counter, 1);
 }
 
 struct Counter {
@@ -93,16 +93,19 @@ inline void threads(const Job& job) {
     for (const Counter& counter : counters) EXPECT(counter.value() == job.count / job.size * job.batches());
 }
 
+// So short a copy takes a different path into pageable memory than into pinned, so both are timed.
 inline void read_back(const Job& job) {
     Counter counter;
-    auto result = pinned<unsigned>(1);
-    auto work = [&] {
+    auto in_pinned = pinned<unsigned>(1);
+    unsigned in_pageable = 0;
+    auto launch_and_copy = [&](unsigned* result) {
         counter.launch();
-        CUDA(cudaMemcpyAsync(result.get(), counter.count.get(), sizeof(unsigned), cudaMemcpyDeviceToHost, counter.stream));
+        CUDA(cudaMemcpyAsync(result, counter.count.get(), sizeof(unsigned), cudaMemcpyDeviceToHost, counter.stream));
     };
-    counter.stream.time(job, "cuda-stream", work);
-    counter.stream.time_graph(job, "cuda-graph", work);
-    EXPECT(result[0] == 2 * job.batches());
+    counter.stream.time(job, "cuda-stream", [&] { launch_and_copy(&in_pageable); });
+    counter.stream.time(job, "cuda-pinned", [&] { launch_and_copy(in_pinned.get()); });
+    counter.stream.time_graph(job, "cuda-graph", [&] { launch_and_copy(in_pinned.get()); });
+    EXPECT(in_pageable == job.batches() && in_pinned[0] == 3 * job.batches());
 }
 
 // From the stream-ordered pool, told to keep what is freed.

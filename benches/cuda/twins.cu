@@ -11,12 +11,24 @@
 #include "transfer.cuh"
 
 static const std::map<std::string, void (*)(const Job&)> TWINS = {
-    {"chain", chain},           {"long-chain", long_chain},      {"independent", independent},
-    {"threads", threads},       {"round-trip", round_trip},      {"read-back", read_back},
-    {"allocating", allocating}, {"hop", hop},                    {"x-pattern", x_pattern},
-    {"pinned", pinned_transfer}, {"pageable", pageable_transfer}, {"overlap", overlap},
-    {"copy", device_copy},      {"fill", device_fill},           {"sum-u32", sum_u32},
-    {"sum-f64", sum_f64},       {"max-f32", max_f32},
+    {"chain", chain},
+    {"long-chain", long_chain},
+    {"independent", independent},
+    {"threads", threads},
+    {"round-trip", round_trip},
+    {"read-back", read_back},
+    {"allocating", allocating},
+    {"hop", hop},
+    {"x-pattern", x_pattern},
+    {"x-pattern-timed", x_pattern_timed},
+    {"pinned", pinned_transfer},
+    {"pageable", pageable_transfer},
+    {"overlap", overlap},
+    {"copy", device_copy},
+    {"fill", device_fill},
+    {"sum-u32", sum_u32},
+    {"sum-f64", sum_f64},
+    {"max-f32", max_f32},
 };
 
 static void select_device(const std::string& name) {

@@ -3,21 +3,22 @@
 // folds theirs. The order of operations depends only on the range and the grid, so float sums repeat.
 
 #extension GL_EXT_control_flow_attributes : require
+#ifdef PACKED
+#include <gridsync/last_workgroup_sum.glsl>
+#else
 #include <gridsync/last_workgroup.glsl>
+#endif
 #include "operators.glsl"
 
 layout(binding = 0) readonly buffer Elements { Element elements[]; };
 layout(binding = 0) readonly buffer Packs { Pack packs[]; };
-layout(binding = 1) buffer Partials { Element partials[]; };
-layout(binding = 2) writeonly buffer Results { Element results[]; };
+layout(binding = 1) writeonly buffer Results { Element results[]; };
 layout(push_constant) uniform Range { uint begin, end, result_index; };
 
 layout(local_size_x_id = 0) in;
 // Loads that an invocation has in flight at once.
 layout(constant_id = 1) const uint LOADS = 4u;
 const uint THREADS = gl_WorkGroupSize.x;
-
-shared Total subgroup_totals[THREADS];
 
 Total fold(Total total, Pack pack) {
     [[unroll]] for (uint k = 0u; k < PACK; k++) total = combine(total, to_total(pack[k]));
@@ -32,15 +33,17 @@ Total fold_own_share() {
 
     uint i = first_pack + gl_WorkGroupID.x * THREADS * LOADS + thread;
     for (; i + (LOADS - 1u) * THREADS < end_pack; i += gl_NumWorkGroups.x * THREADS * LOADS) {
-        Pack loaded[LOADS];
-        [[unroll]] for (uint k = 0u; k < LOADS; k++) loaded[k] = packs[i + k * THREADS];
         // Summing the round on its own keeps a long float sum's rounding error down.
         Total round = IDENTITY;
-        [[unroll]] for (uint k = 0u; k < LOADS; k++) round = fold(round, loaded[k]);
+        [[unroll]] for (uint k = 0u; k < LOADS; k++) round = fold(round, packs[i + k * THREADS]);
         total = combine(total, round);
     }
-    [[unroll]] for (uint k = 0u; k < LOADS - 1u; k++) {
-        if (i + k * THREADS < end_pack) total = fold(total, packs[i + k * THREADS]);
+    if (i < end_pack) {
+        // Loading the last pack again, where a branch would be, keeps the loads in flight together.
+        [[unroll]] for (uint k = 0u; k < LOADS - 1u; k++) {
+            Total folded = fold(total, packs[min(i + k * THREADS, end_pack - 1u)]);
+            total = i + k * THREADS < end_pack ? folded : total;
+        }
     }
 
     // The elements before the first whole pack and after the last.
@@ -52,6 +55,18 @@ Total fold_own_share() {
     }
     return total;
 }
+
+#ifdef PACKED
+
+void main() {
+    uint total;
+    if (gs_last_workgroup_sum(fold_own_share(), total)) results[result_index] = total;
+}
+
+#else
+
+layout(binding = 2) buffer Partials { Element partials[]; };
+shared Total subgroup_totals[THREADS];
 
 // Every invocation takes part; the first subgroup gets the answer.
 Total workgroup_combine(Total total) {
@@ -82,3 +97,5 @@ void main() {
     }
     if (holds_answer) results[result_index] = to_element(total);
 }
+
+#endif

@@ -55,15 +55,6 @@ impl<T: Pod> HostBuffer<T> {
     fn wait_until_usable(&self, mode: Mode) -> Result<NonNull<[T]>> {
         let region = self.lease.region();
         self.device().engine().wait_for_access(&region.access(mode))?;
-        let mapping = region
-            .block
-            .raw
-            .mapping()
-            .map(NonNull::cast::<T>)
-            .filter(|mapping| mapping.is_aligned());
-        Ok(NonNull::slice_from_raw_parts(
-            mapping.expect("a host buffer is mapped, and aligned"),
-            self.len,
-        ))
+        Ok(region.host_elements())
     }
 }

@@ -89,9 +89,7 @@ impl Pool {
         bytes: u64,
         user: FirstUser,
     ) -> Result<Arc<Block>> {
-        let rounded = size_class(bytes)
-            .filter(|&rounded| rounded <= self.gpu.info().limits.buffer_bytes)
-            .unwrap_or(bytes);
+        let rounded = size_class(bytes).unwrap_or(bytes);
         let reused = self.reuse(purpose, rounded, user).or_else(|| {
             engine.retire();
             self.reuse(purpose, rounded, user)
@@ -101,7 +99,8 @@ impl Pool {
             return Ok(block);
         }
         match self.allocate(purpose, rounded) {
-            Err(Error::OutOfMemory { .. }) => {
+            // Rounding up may be all that put it over a limit.
+            Err(Error::OutOfMemory { .. } | Error::Limit { .. }) => {
                 self.trim();
                 let exact =
                     bytes.max(1).checked_next_multiple_of(RawBuffer::ALIGNMENT).unwrap_or(bytes);

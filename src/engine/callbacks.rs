@@ -9,7 +9,7 @@ use parking_lot::MutexGuard;
 use rustc_hash::FxHashMap;
 
 use super::{Engine, service};
-use crate::schedule::{Point, StreamId};
+use crate::schedule::{Access, Point, StreamId};
 use crate::{Error, Result};
 
 pub type Callback = Box<dyn FnOnce(Result<()>) + Send>;
@@ -34,7 +34,13 @@ pub(super) struct Callbacks {
 }
 
 impl Engine {
-    pub fn call_back(self: &Arc<Self>, stream: StreamId, callback: Callback) -> Result<()> {
+    /// `access` is what the callback does to a buffer, so that it is ordered as a command would be.
+    pub fn call_back(
+        self: &Arc<Self>,
+        stream: StreamId,
+        access: Option<Access<'_>>,
+        callback: Callback,
+    ) -> Result<()> {
         let mut state = self.lock_with_room(stream)?;
         let callbacks = &mut state.callbacks;
         if !callbacks.unfinished.contains_key(&stream)
@@ -46,7 +52,7 @@ impl Engine {
                 .push(service::spawn("gridsync-callback", move || engine.run_callbacks())?);
         }
         *callbacks.unfinished.entry(stream).or_default() += 1;
-        let point = state.scheduler.push_host_task(stream);
+        let point = state.scheduler.push_host_task(stream, access);
         state.callbacks.queued.insert(point, callback);
         state.activity.note();
         self.callback_news.notify_all();

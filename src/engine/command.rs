@@ -1,5 +1,6 @@
 //! Device work as plain data. A command owns a share of everything it uses.
 
+use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
@@ -57,6 +58,23 @@ impl<B: AsRef<Block>> Region<B> {
 
     pub fn span(&self) -> Span<'_> {
         Span { buffer: &self.block.as_ref().raw, offset: self.offset, bytes: self.bytes }
+    }
+
+    /// The region as the host sees it. It must be in mapped or pinned memory, and aligned for `T`.
+    pub fn host_elements<T>(&self) -> NonNull<[T]> {
+        let mapping = self
+            .block
+            .as_ref()
+            .raw
+            .mapping()
+            .map(|start| start.as_ptr().wrapping_add(self.offset as usize));
+        let first = mapping
+            .and_then(|first| NonNull::new(first.cast::<T>()))
+            .filter(|first| first.is_aligned());
+        NonNull::slice_from_raw_parts(
+            first.expect("the region is mapped, and aligned"),
+            self.bytes as usize / size_of::<T>(),
+        )
     }
 
     pub fn is_pinned(&self) -> bool {

@@ -50,6 +50,8 @@ struct State {
     /// The last timeline value submitted to each lane.
     submitted: Vec<u64>,
     batch_size: usize,
+    /// Commands that are submitted and not retired.
+    in_flight: usize,
     /// Once submitting or polling has failed, timelines may never move again.
     fatal: Option<Error>,
     callbacks: callbacks::Callbacks,
@@ -73,6 +75,7 @@ impl Engine {
             submitted: vec![0; queues.len()],
             queues,
             batch_size: FIRST_BATCH,
+            in_flight: 0,
             fatal: None,
             callbacks: Default::default(),
             activity: Default::default(),
@@ -118,7 +121,7 @@ impl Engine {
             let next = (state.batch_size * 3 / 2).min(LARGEST_BATCH);
             state.flush();
             state.retire(&self.timelines);
-            state.batch_size = next;
+            state.batch_size = state.batch_size.max(next);
         }
         state.check_device().map(|()| point)
     }
@@ -151,6 +154,11 @@ impl Engine {
 }
 
 impl State {
+    fn end_of(&mut self, stream: StreamId) -> Point {
+        self.activity.note();
+        self.scheduler.end_of(stream)
+    }
+
     fn check_device(&self) -> Result<()> {
         self.fatal.clone().map_or(Ok(()), Err)
     }
@@ -162,7 +170,9 @@ impl State {
 
     /// Submits all that is pending. After a fatal error, it is dropped instead.
     fn flush(&mut self) {
-        self.batch_size = FIRST_BATCH;
+        self.in_flight += self.scheduler.pending();
+        // A device that is far behind loses nothing by a large batch.
+        self.batch_size = (self.in_flight / 4).clamp(FIRST_BATCH, LARGEST_BATCH);
         self.activity.flushes += 1;
         for Batch { lane, waits, steps, signal } in self.scheduler.take_batches() {
             if self.fatal.is_none() {
@@ -186,7 +196,7 @@ impl State {
     }
 
     fn try_retire(&mut self, timelines: &Timelines) -> Result<()> {
-        let Self { scheduler, queues, submitted, .. } = self;
+        let Self { scheduler, queues, submitted, in_flight, .. } = self;
         // Timelines are read for the scheduler first, and again for faults. So whatever the scheduler
         // takes to be over, the faults of all that it waited for have been seen, on any lane.
         let reached = (queues.iter().enumerate())
@@ -196,6 +206,7 @@ impl State {
             .collect::<Result<SmallVec<[_; 10]>>>()?;
         for queue in queues.iter_mut().filter(|queue| queue.is_busy()) {
             queue.retire(|steps| {
+                *in_flight -= steps.len();
                 for Step { point, work, .. } in &steps {
                     let Command::Dispatch(dispatch) = work else { continue };
                     // SAFETY: the queue hands over only batches that have ended.

@@ -1,6 +1,5 @@
 //! The host waiting for the device.
 
-use std::sync::Weak;
 use std::time::{Duration, Instant};
 
 use parking_lot::MutexGuard;
@@ -31,8 +30,23 @@ type Guard<'a> = MutexGuard<'a, State>;
 impl Engine {
     /// Waits for an operation, and fails if it did.
     pub fn wait(&self, point: Point, timeout: Option<Duration>) -> Result<Waited> {
+        self.wait_and_check(self.lock(), point, timeout)
+    }
+
+    /// The same for all that a stream has queued.
+    pub fn wait_for_stream(&self, stream: StreamId, timeout: Option<Duration>) -> Result<Waited> {
+        let mut state = self.lock();
+        let end = state.end_of(stream);
+        self.wait_and_check(state, end, timeout)
+    }
+
+    fn wait_and_check(
+        &self,
+        mut state: Guard<'_>,
+        point: Point,
+        timeout: Option<Duration>,
+    ) -> Result<Waited> {
         let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
-        let mut state = self.state.lock();
         let waited = self.wait_for_point(&mut state, point, deadline)?;
         if waited == Waited::Finished {
             state.check(point)?;
@@ -43,7 +57,7 @@ impl Engine {
     /// Waits for a stream, and takes its failure away.
     pub fn recover(&self, stream: StreamId) -> Result<Option<Error>> {
         let mut state = self.state.lock();
-        let end = state.scheduler.push_marker(stream, Weak::new());
+        let end = state.end_of(stream);
         let _ = self.wait_for_point(&mut state, end, None)?;
         Ok(state.scheduler.take_failure(end))
     }
@@ -71,9 +85,26 @@ impl Engine {
         self.wait_for_frontier(&mut state, &frontier, None).map(drop)
     }
 
+    /// Polls for the lock first. Its holder is recording a batch at worst, and waking a thread that
+    /// slept would leave the lock idle for nearly as long again.
+    fn lock(&self) -> Guard<'_> {
+        let mut start = None;
+        loop {
+            match self.state.try_lock() {
+                Some(state) => return state,
+                None if self.polls
+                    && start.get_or_insert_with(Instant::now).elapsed() < POLL_FOR =>
+                {
+                    std::thread::yield_now()
+                }
+                None => return self.state.lock(),
+            }
+        }
+    }
+
     /// Locks the engine once the stream's backlog has room.
     pub(super) fn lock_with_room(&self, stream: StreamId) -> Result<Guard<'_>> {
-        let mut state = self.state.lock();
+        let mut state = self.lock();
         // A callback may be what the backlog is waiting for.
         while let Some(oldest) =
             state.scheduler.overdue(stream, MAX_BACKLOG).filter(|_| !callbacks::is_in_callback())

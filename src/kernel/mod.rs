@@ -15,7 +15,12 @@ pub use grid::{Extent, Grid};
 use crate::engine::Program;
 use crate::shader::{Interface, Lowered, Shader};
 use crate::vulkan::{Gpu, Pipeline, PipelineCache};
-use crate::{Error, Limits, Result};
+use crate::{DeviceInfo, DeviceKind, Error, Result};
+
+/// Far more than any GPU gives an invocation, which spares its compiler the attempt.
+const MAX_PRIVATE_BYTES: u32 = 16 << 20;
+/// Software drivers keep every lane's copy on a thread's stack, and crash when that overflows.
+const MAX_PRIVATE_BYTES_IN_SOFTWARE: u32 = 256 << 10;
 
 /// A compute shader, ready to launch on its device. Clones share it.
 #[derive(Clone)]
@@ -24,20 +29,15 @@ pub struct Kernel(pub(crate) Arc<Program>);
 impl Kernel {
     pub(crate) fn new(gpu: &Arc<Gpu>, shader: &Shader, cache: &PipelineCache) -> Result<Self> {
         let interface = shader.interface();
-        if let Some(missing) = shader
-            .capabilities()
-            .find(|capability| !capability.is_ok_and(|known| gpu.allows(known)))
-        {
-            let missing =
-                missing.map_or_else(|number| number.to_string(), |known| format!("{known:?}"));
+        let lowered = shader.lower(gpu.shader_target())?;
+        if let Some(missing) = gpu.first_missing(&lowered) {
             let reason = format!(
-                "it needs the SPIR-V capability {missing}, which is not available on {}",
+                "it needs the SPIR-V {missing}, which is not available on {}",
                 gpu.info().name
             );
             return Err(Error::Unsupported { kernel: interface.name.clone(), reason });
         }
-        let lowered = shader.lower(gpu.shader_target())?;
-        check_limits(interface, &lowered, &gpu.info().limits)?;
+        check_limits(interface, &lowered, gpu.info())?;
         // SAFETY: glslang made the module, or its `Source` was made in an unsafe block that vouches
         // for it. Its capabilities and sizes were just checked.
         let pipeline = unsafe { Pipeline::new(gpu, &lowered, cache) }?;
@@ -55,7 +55,13 @@ impl Kernel {
     }
 }
 
-fn check_limits(interface: &Interface, lowered: &Lowered, limits: &Limits) -> Result<()> {
+fn check_limits(interface: &Interface, lowered: &Lowered, device: &DeviceInfo) -> Result<()> {
+    let limits = &device.limits;
+    let private_bytes = if device.kind == DeviceKind::Software {
+        MAX_PRIVATE_BYTES_IN_SOFTWARE
+    } else {
+        MAX_PRIVATE_BYTES
+    };
     let [x, y, z] = interface.workgroup_size.map(u64::from);
     let blocks = |uniform| {
         lowered.bindings.iter().filter(|b| b.uniform == uniform).map(|b| u64::from(b.count)).sum()
@@ -70,6 +76,7 @@ fn check_limits(interface: &Interface, lowered: &Lowered, limits: &Limits) -> Re
             limits.workgroup_invocations,
         ),
         ("shared memory in bytes", interface.shared_bytes, limits.shared_bytes),
+        ("local variables' size in bytes", lowered.private_bytes, private_bytes),
         ("push constant size in bytes", lowered.push_constant_bytes, limits.push_constant_bytes),
         ("number of storage blocks, with any for patterns", blocks(false), limits.storage_bindings),
         ("number of uniform blocks", blocks(true), limits.uniform_bindings),

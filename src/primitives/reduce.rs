@@ -3,7 +3,7 @@
 use bytemuck::Pod;
 
 use super::tuning::REDUCE;
-use crate::{Arg, Error, Grid, Result, Stream, View, ViewMut, built_in};
+use crate::{Arg, Error, Feature, Grid, Result, Stream, View, ViewMut, built_in};
 
 const LOAD_BYTES: u64 = 16;
 
@@ -22,6 +22,8 @@ mod sealed {
     pub trait Kernels {
         /// In the order of [`super::Reduce`].
         const NAMES: [&'static str; 3];
+        /// A 32-bit integer, whose sum can ride in the word that counts arrivals.
+        const IS_WORD: bool;
     }
 }
 
@@ -29,7 +31,7 @@ mod sealed {
 pub trait Reducible: Pod + sealed::Kernels {}
 
 macro_rules! reducible {
-    ($($ty:ident),*) => {$(
+    ($($ty:ident: $is_word:literal),*) => {$(
         impl Reducible for $ty {}
         impl sealed::Kernels for $ty {
             const NAMES: [&'static str; 3] = [
@@ -37,10 +39,11 @@ macro_rules! reducible {
                 concat!("reduce_min_", stringify!($ty)),
                 concat!("reduce_max_", stringify!($ty)),
             ];
+            const IS_WORD: bool = $is_word;
         }
     )*};
 }
-reducible!(u32, i32, f32, u64, i64, f64);
+reducible!(u32: true, i32: true, f32: false, u64: false, i64: false, f64: false);
 
 impl Stream {
     /// Queues reducing `source` into `result`, which has one element.
@@ -87,24 +90,32 @@ impl Stream {
         source: View<'_, T>,
         result: ViewMut<'_, T>,
     ) -> Result<()> {
-        let threads = built_in::threads(&self.device().info().limits, REDUCE.threads);
-        let specialise =
-            |source: crate::Source| source.specialise(0, threads).specialise(1, REDUCE.loads);
-        let kernel = self.device().built_in(T::NAMES[operator as usize], specialise)?;
+        let info = self.device().info();
+        let is_packed = operator == Reduce::Sum && T::IS_WORD && info.has(Feature::Int64Atomics);
+        let name = if is_packed { "reduce_sum_packed" } else { T::NAMES[operator as usize] };
+        let threads = built_in::threads(&info.limits, REDUCE.threads);
+        let kernel = self
+            .device()
+            .built_in(name, |source| source.specialise(0, threads).specialise(1, REDUCE.loads))?;
 
         let rounds = ((source.len() * size_of::<T>()) as u64)
             .div_ceil(u64::from(threads * REDUCE.loads) * LOAD_BYTES);
+        let rounds_alone = if is_packed { REDUCE.rounds_alone_packed } else { REDUCE.rounds_alone };
         let groups =
-            if rounds <= REDUCE.rounds_alone { 1 } else { rounds.min(REDUCE.max_groups) as usize };
+            if rounds <= rounds_alone { 1 } else { rounds.min(REDUCE.max_groups) as usize };
+        let (elements, results) = match is_packed {
+            // Signed sums wrap to the same bits.
+            true => (Arg::from(source.cast::<u32>()?), Arg::from(result.cast::<u32>()?)),
+            false => (source.into(), result.into()),
+        };
+        let ((elements, begin), (results, result_index)) =
+            (Arg::in_place(elements), Arg::in_place(results));
+        let (grid, end) = (Grid::groups(groups), begin + source.len() as u32);
+        if is_packed {
+            return self.launch(&kernel, grid, (elements, results, begin, end, result_index));
+        }
         // SAFETY: the host never reads it.
         let mut partials = unsafe { self.uninitialised::<T>(groups) }?;
-        let (elements, begin) = Arg::in_place(source);
-        let (results, result_index) = Arg::in_place(result);
-        let end = begin + source.len() as u32;
-        self.launch(
-            &kernel,
-            Grid::groups(groups),
-            (elements, &mut partials, results, begin, end, result_index),
-        )
+        self.launch(&kernel, grid, (elements, results, &mut partials, begin, end, result_index))
     }
 }

@@ -10,6 +10,9 @@ use super::{Point, Route};
 
 /// A history is not swept for finished commands until it has this many spans.
 const FIRST_SWEEP: usize = 64;
+/// A read of more unfinished spans than this merges them, so that the next is quick. Their writers
+/// then count as having written all of them, which can only add order.
+const MOST_SPANS_READ: usize = 64;
 
 /// What a command does to a range.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,44 +49,68 @@ pub struct Dependency {
 
 pub type Dependencies = SmallVec<[Dependency; 4]>;
 
-/// Bytes that the same commands touched last.
+/// Commands to follow: the latest on each route of each stream, which stands for those before it.
+#[derive(Clone, Debug, Default, PartialEq)]
+struct Latest(SmallVec<[(Dependency, Route); 1]>);
+
+impl Latest {
+    fn add(&mut self, new: Dependency, route: Route) {
+        match self
+            .0
+            .iter_mut()
+            .find(|(old, along)| old.on.stream == new.on.stream && *along == route)
+        {
+            Some((old, _)) => {
+                (old.on.seq, old.tie) = (old.on.seq.max(new.on.seq), old.tie.max(new.tie))
+            }
+            None => self.0.push((new, route)),
+        }
+    }
+
+    fn forget(&mut self, settled: &impl Fn(Point) -> bool) {
+        self.0.retain(|(dependency, _)| !settled(dependency.on));
+    }
+}
+
+/// What touched some bytes last.
 #[derive(Clone, Debug, Default, PartialEq)]
 struct Uses {
-    writer: Option<Dependency>,
-    /// Since that write: the latest on each route of each stream.
-    readers: SmallVec<[(Point, Route); 1]>,
+    /// One at most, unless spans were merged.
+    writers: Latest,
+    /// Since that write.
+    readers: Latest,
 }
 
 impl Uses {
     fn conflicts(&self, mode: Mode, found: &mut Dependencies) {
         let closest = if mode == Mode::Overwrite { Tie::Memory } else { Tie::Data };
-        let writer =
-            self.writer.map(|writer| Dependency { tie: writer.tie.min(closest), ..writer });
-        let readers = self.readers.iter().filter(|_| mode != Mode::Read);
-        for dependency in
-            writer.into_iter().chain(readers.map(|&(on, _)| Dependency { on, tie: Tie::Execution }))
-        {
+        let readers = self.readers.0.iter().filter(|_| mode != Mode::Read);
+        for &(Dependency { on, tie }, _) in self.writers.0.iter().chain(readers) {
+            let dependency = Dependency { on, tie: tie.min(closest) };
             if found.last() != Some(&dependency) {
                 found.push(dependency);
             }
         }
     }
 
-    fn record(&mut self, by: Point, route: Route, mode: Mode, settled: &impl Fn(Point) -> bool) {
+    fn record(&mut self, on: Point, route: Route, mode: Mode, settled: &impl Fn(Point) -> bool) {
         if mode == Mode::Read {
-            let superseded = |reader: Point, along| reader.stream == by.stream && along == route;
-            self.readers
-                .retain(|&mut (reader, along)| !superseded(reader, along) && !settled(reader));
-            self.readers.push((by, route));
+            self.readers.forget(settled);
+            self.readers.add(Dependency { on, tie: Tie::Execution }, route);
         } else {
-            self.readers.clear();
-            self.writer = Some(Dependency { on: by, tie: Tie::Data });
+            *self = Self::default();
+            self.writers.add(Dependency { on, tie: Tie::Data }, route);
         }
     }
 
     fn forget(&mut self, settled: &impl Fn(Point) -> bool) {
-        self.writer = self.writer.filter(|writer| !settled(writer.on));
-        self.readers.retain(|&mut (reader, _)| !settled(reader));
+        self.writers.forget(settled);
+        self.readers.forget(settled);
+    }
+
+    fn absorb(&mut self, other: &Self) {
+        other.writers.0.iter().for_each(|&(writer, route)| self.writers.add(writer, route));
+        other.readers.0.iter().for_each(|&(reader, route)| self.readers.add(reader, route));
     }
 }
 
@@ -142,6 +169,13 @@ impl History {
                 _ => drop(self.spans.insert(start, span)),
             }
         }
+        if self.spans.range(range.clone()).nth(MOST_SPANS_READ).is_some() {
+            let mut uses = Uses::default();
+            self.spans
+                .extract_if(range.clone(), |_, _| true)
+                .for_each(|(_, span)| uses.absorb(&span.uses));
+            self.spans.insert(range.start, Span { end: range.end, uses });
+        }
         if self.spans.len() >= FIRST_SWEEP.max(2 * self.spans_after_sweep) {
             self.sweep(settled);
         }
@@ -149,7 +183,7 @@ impl History {
 
     /// For memory that passes to a new buffer: it must still wait, but inherits no failure.
     pub fn disown_contents(&mut self) {
-        for writer in self.spans.values_mut().filter_map(|span| span.uses.writer.as_mut()) {
+        for (writer, _) in self.spans.values_mut().flat_map(|span| &mut span.uses.writers.0) {
             writer.tie = Tie::Memory;
         }
     }

@@ -28,6 +28,8 @@ pub enum Route {
     Download,
     /// A read by the host, once the batch has ended. Whoever records the batch adds that barrier.
     HostRead,
+    /// A host task, which takes no queue.
+    Host,
 }
 
 /// The pipeline stages that barriers tell apart.
@@ -44,7 +46,7 @@ impl Stage {
 impl Route {
     pub fn stage(self) -> Stage {
         match self {
-            Self::Compute | Self::HostRead => Stage::Compute,
+            Self::Compute | Self::HostRead | Self::Host => Stage::Compute,
             Self::InlineCopy | Self::Upload | Self::Download => Stage::Transfer,
         }
     }

@@ -1,6 +1,6 @@
 //! Streams: the order of their operations, what holds them back, and how failures spread.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Weak;
 
 use slotmap::SlotMap;
@@ -54,8 +54,9 @@ struct Stream<W> {
     /// Everything joined.
     floor: Frontier,
     tail: Option<Position>,
-    /// Operations from this number on have failed.
-    failure: Option<(u64, Error)>,
+    /// The operations that failed in their own right. All that follow the first have failed too.
+    failures: BTreeMap<u64, Error>,
+    last_marker: u64,
     /// Operations of other streams that use what the numbered one makes, until that retires.
     dependents: Vec<(u64, Point)>,
     closed: bool,
@@ -72,7 +73,7 @@ impl<W> Stream<W> {
     }
 
     fn failure_at(&self, seq: u64) -> Option<&Error> {
-        self.failure.as_ref().filter(|(from, _)| *from <= seq).map(|(_, error)| error)
+        self.failures.first_key_value().filter(|(from, _)| **from <= seq).map(|(_, error)| error)
     }
 }
 
@@ -99,7 +100,8 @@ impl<W: Work> Scheduler<W> {
             frontier: Frontier::default(),
             floor: Frontier::default(),
             tail: None,
-            failure: None,
+            failures: BTreeMap::new(),
+            last_marker: 0,
             dependents: Vec::new(),
             closed: false,
             listed_busy: false,
@@ -113,17 +115,33 @@ impl<W: Work> Scheduler<W> {
     }
 
     pub fn push_command(&mut self, stream: StreamId, work: W) -> Point {
-        let (point, route) = (self.next_point(stream), work.route());
+        let point = self.next_point(stream);
+        let dependencies = self.track(point, work.route(), work.accesses());
+        self.push(point, Operation::Command(work), dependencies)
+    }
+
+    fn track<'a>(
+        &self,
+        point: Point,
+        route: Route,
+        accesses: impl Iterator<Item = Access<'a>>,
+    ) -> Dependencies {
         let mut dependencies = Dependencies::new();
-        for Access { history, range, mode } in
-            work.accesses().filter(|access| !access.range.is_empty())
-        {
+        for Access { history, range, mode } in accesses.filter(|access| !access.range.is_empty()) {
             let mut history = history.lock();
             history.conflicts(&range, mode, &mut dependencies);
             history.record(&range, point, route, mode, &|earlier| self.is_settled(earlier));
         }
         dependencies.retain(|dependency| dependency.on != point);
-        self.push(point, Operation::Command(work), dependencies)
+        dependencies
+    }
+
+    /// A marker for the stream's work so far. Asking again adds nothing, so a stream can be polled.
+    pub fn end_of(&mut self, stream: StreamId) -> Point {
+        if self.streams[stream].last_marker + 1 != self.next_point(stream).seq {
+            self.streams[stream].last_marker = self.push_marker(stream, Weak::new()).seq;
+        }
+        Point { stream, seq: self.streams[stream].last_marker }
     }
 
     /// While `token` lives, waiting for the marker does not wait for anything placed after it.
@@ -136,8 +154,10 @@ impl<W: Work> Scheduler<W> {
         self.push(self.next_point(stream), Operation::Join, [dependency].into_iter().collect())
     }
 
-    pub fn push_host_task(&mut self, stream: StreamId) -> Point {
-        self.push(self.next_point(stream), Operation::HostTask, Dependencies::new())
+    pub fn push_host_task(&mut self, stream: StreamId, access: Option<Access<'_>>) -> Point {
+        let point = self.next_point(stream);
+        let dependencies = self.track(point, Route::Host, access.into_iter());
+        self.push(point, Operation::HostTask, dependencies)
     }
 
     /// A host task that may run once the frontier is complete.
@@ -213,7 +233,7 @@ impl<W: Work> Scheduler<W> {
             }
             stream.listed_busy = stream.backlog() > 0;
             let still_busy = stream.listed_busy;
-            if !still_busy && stream.closed && stream.failure.is_none() {
+            if !still_busy && stream.closed && stream.failures.is_empty() {
                 streams.remove(id);
             }
             still_busy
@@ -224,11 +244,12 @@ impl<W: Work> Scheduler<W> {
     pub fn fail(&mut self, point: Point, error: &Error) {
         let mut failed = vec![point];
         while let Some(Point { stream, seq }) = failed.pop() {
-            let Some(stream) = self.streams.get_mut(stream).filter(|s| s.failure_at(seq).is_none())
+            let Some(stream) =
+                self.streams.get_mut(stream).filter(|s| !s.failures.contains_key(&seq))
             else {
                 continue;
             };
-            stream.failure = Some((seq, error.clone()));
+            stream.failures.insert(seq, error.clone());
             failed.extend(
                 stream.dependents.extract_if(.., |(made, _)| *made >= seq).map(|(_, user)| user),
             );
@@ -239,12 +260,11 @@ impl<W: Work> Scheduler<W> {
         self.streams.get(point.stream)?.failure_at(point.seq)
     }
 
-    /// Forgets a failure at or before `point`. What the failed commands left in buffers then counts as data.
+    /// Forgets the failures at or before `point`, and returns the first. What the failed commands left in buffers then counts as data.
     pub fn take_failure(&mut self, point: Point) -> Option<Error> {
-        self.streams[point.stream]
-            .failure
-            .take_if(|(from, _)| *from <= point.seq)
-            .map(|(_, error)| error)
+        let failures = &mut self.streams[point.stream].failures;
+        let later = failures.split_off(&(point.seq + 1));
+        std::mem::replace(failures, later).into_values().next()
     }
 
     pub fn next_point(&self, stream: StreamId) -> Point {
@@ -305,15 +325,21 @@ impl<W: Work> Scheduler<W> {
         loop {
             let stream = &self.streams[id];
             let point = Point { stream: id, seq: stream.last_placed() + 1 };
-            match stream.held.front() {
-                Some((Operation::HostTask, _)) if !stream.in_host_task => {
-                    self.ready_host_tasks.push_back((point, stream.frontier.clone()));
-                    self.streams[id].in_host_task = true;
-                    return released;
-                }
-                Some((_, after))
-                    if !stream.in_host_task && after.iter().all(|d| self.is_placed(d.on)) => {}
-                _ => return released,
+            let is_ready = |(_, after): &&(_, Dependencies)| {
+                !stream.in_host_task && after.iter().all(|d| self.is_placed(d.on))
+            };
+            let Some((operation, after)) = stream.held.front().filter(is_ready) else {
+                return released;
+            };
+            if matches!(operation, Operation::HostTask) {
+                let mut frontier = stream.frontier.clone();
+                after
+                    .iter()
+                    .filter_map(|d| self.ending(d.on))
+                    .for_each(|ending| ending.add_to(&mut frontier));
+                self.ready_host_tasks.push_back((point, frontier));
+                self.streams[id].in_host_task = true;
+                return released;
             }
             if let Some((operation, dependencies)) = self.streams[id].held.pop_front() {
                 self.place(point, operation, &dependencies);

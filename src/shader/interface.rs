@@ -25,6 +25,7 @@ pub struct Interface {
 #[non_exhaustive]
 pub struct Parameter {
     /// A block's instance name (its only member's name, if it has none), or a push constant's name.
+    /// A push constant that shares its name with a block is `push.NAME`.
     pub name: String,
     /// How the argument reaches the kernel.
     pub kind: ParameterKind,
@@ -74,6 +75,17 @@ pub struct Layout {
     pub scalar: Option<Scalar>,
     /// The elements of an array of unstated length at the end.
     pub elements: Option<Elements>,
+    /// Each scalar in order, matrices by column. Empty if there are over 1024, or `elements`.
+    pub fields: Vec<Field>,
+}
+
+/// One scalar of a [`Layout`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Field {
+    /// Bytes from the start of the block or push constant.
+    pub offset: u64,
+    /// Its type.
+    pub scalar: Scalar,
 }
 
 /// The elements of a runtime array.

@@ -2,6 +2,7 @@
 
 mod annotations;
 mod constants;
+mod fields;
 #[cfg(feature = "glsl")]
 mod glsl;
 mod interface;
@@ -23,9 +24,11 @@ pub(crate) mod abi {
     include!(concat!(env!("OUT_DIR"), "/abi.rs"));
 }
 
-use rspirv::spirv::{Capability, Op};
+use rspirv::spirv::Op;
 
-pub use interface::{Access, Constant, Elements, Interface, Layout, Parameter, ParameterKind};
+pub use interface::{
+    Access, Constant, Elements, Field, Interface, Layout, Parameter, ParameterKind,
+};
 pub use scalar::Scalar;
 pub use source::{ConstantKey, Number, Source};
 
@@ -35,9 +38,6 @@ use reflect::{EntryPoint, Reflection, Reflector};
 use source::Code;
 use types::Types;
 use usage::Usage;
-
-/// Software drivers keep every lane's copy on a thread's stack, and crash when that overflows.
-const MAX_PRIVATE_BYTES: u64 = 128 << 10;
 
 /// A compiled and reflected shader, not yet tied to a device.
 pub struct Shader {
@@ -67,7 +67,11 @@ pub(crate) struct Lowered {
     /// The user's, then the pattern state and the alarm if `uses_state`.
     pub bindings: Vec<BindingLayout>,
     pub push_constant_bytes: u64,
+    /// The arrays and variables of one invocation.
+    pub private_bytes: u64,
     pub uses_state: bool,
+    pub capabilities: Vec<u32>,
+    pub extensions: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,12 +84,7 @@ impl Shader {
     /// Compiles, specialises and reflects a source.
     pub fn compile(source: Source) -> Result<Self> {
         let (module, warnings) = translate(&source)?;
-        let shader = Self::analyse(&source, module, warnings)
-            .map_err(|problem| problem.in_kernel(&source.name))?;
-        Error::check_limit(shader.reflection.private_bytes, MAX_PRIVATE_BYTES, || {
-            format!("the size in bytes of {}'s local variables", source.name)
-        })?;
-        Ok(shader)
+        Self::analyse(&source, module, warnings).map_err(|problem| problem.in_kernel(&source.name))
     }
 
     fn analyse(source: &Source, mut module: Module, warnings: String) -> Result<Self, Problem> {
@@ -93,6 +92,7 @@ impl Shader {
             passes::refuse_unbounded_access(&module, &warnings)?;
         }
         passes::specialise(&mut module, &source.constants)?;
+        passes::share_tables(&mut module);
         let entry = reflect::entry_point(&module, source.entry_point.as_deref())?;
         let types = Types::of(&module)?;
         let usage = Usage::of(&module, &types, entry.function);
@@ -109,12 +109,6 @@ impl Shader {
     /// The compiler's warnings, a line each.
     pub fn warnings(&self) -> &str {
         &self.warnings
-    }
-
-    /// The SPIR-V capabilities that a device must offer. `Err` holds one that has no name yet.
-    pub(crate) fn capabilities(&self) -> impl Iterator<Item = Result<Capability, u32>> {
-        let numbers = self.module.globals_of(Op::Capability).map(|stated| stated.operands[0]);
-        numbers.map(|number| Capability::from_u32(number).ok_or(number))
     }
 
     pub(crate) fn lower(&self, target: Target) -> Result<Lowered> {
@@ -151,7 +145,13 @@ impl Shader {
             entry_point: self.entry.name.clone(),
             bindings,
             push_constant_bytes: *push_constant_bytes,
+            private_bytes: self.reflection.private_bytes,
             uses_state: !reserved.is_empty(),
+            capabilities: module
+                .globals_of(Op::Capability)
+                .map(|stated| stated.operands[0])
+                .collect(),
+            extensions: module.globals_of(Op::Extension).map(|stated| stated.string(0)).collect(),
         })
     }
 }

@@ -294,6 +294,33 @@ impl Module {
         id
     }
 
+    /// Removes those of `variables` that no function or debug record mentions.
+    pub fn remove_unreferenced(&mut self, variables: Vec<Id>) {
+        let mut variables = FxHashSet::from_iter(variables);
+        for instruction in self.code().chain(self.globals_of(Op::ExtInst)) {
+            for id in instruction.id_operands() {
+                variables.remove(&id);
+            }
+        }
+        for function in &mut self.functions {
+            function.retain(|local| local.op != Op::Variable || !variables.contains(&local.id));
+        }
+        self.globals.retain_mut(|global| match global.op {
+            Op::Variable => !variables.contains(&global.id),
+            Op::Name | Op::Decorate => !variables.contains(&global.operands[0]),
+            Op::EntryPoint => {
+                // The interface follows the name, whose last word ends in a zero byte.
+                let name_words =
+                    global.operands[2..].iter().take_while(|&&word| word >> 24 != 0).count() + 1;
+                let interface =
+                    global.operands.split_off((2 + name_words).min(global.operands.len()));
+                global.operands.extend(interface.into_iter().filter(|id| !variables.contains(id)));
+                true
+            }
+            _ => true,
+        });
+    }
+
     pub fn uint_type(&mut self) -> Id {
         self.declare(Op::TypeInt, 0, [32, 0])
     }

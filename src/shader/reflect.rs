@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use rspirv::spirv::{BuiltIn, Decoration, ExecutionMode, ExecutionModel, Op, StorageClass};
 
+use super::fields::Fields;
 use super::interface::{Access, Constant, Elements, Interface, Layout, Parameter, ParameterKind};
 use super::module::{Id, Module};
 use super::types::{Shape, Types};
@@ -114,7 +115,14 @@ impl Reflector<'_> {
         }
         let mut push_constant_bytes = 0;
         if let Some(block) = push_block {
-            parameters.extend(self.push_constants(block)?);
+            let mut constants = self.push_constants(block)?;
+            for constant in constants
+                .iter_mut()
+                .filter(|constant| parameters.iter().any(|block| block.name == constant.name))
+            {
+                constant.name.insert_str(0, "push.");
+            }
+            parameters.extend(constants);
             push_constant_bytes = self.types.get(block)?.bytes;
         }
         let interface = Interface {
@@ -240,13 +248,14 @@ impl Reflector<'_> {
             },
             _ => None,
         };
+        let fields = Fields::of(self.types, block, members.iter().copied().enumerate());
         let members: Vec<String> =
             members.iter().map(|&member| self.types.describe(member)).collect();
         let description = match &members[..] {
             [only] => only.clone(),
             _ => format!("{{{}}}", members.join(", ")),
         };
-        Ok(Layout { description, fixed_bytes: ty.bytes, scalar: ty.scalar, elements })
+        Ok(Layout { description, fixed_bytes: ty.bytes, scalar: ty.scalar, elements, fields })
     }
 
     fn push_constants(&self, block: Id) -> Result<Vec<Parameter>, Problem> {
@@ -270,8 +279,16 @@ impl Reflector<'_> {
                 _ => {
                     let fixed_bytes = self.types.member_bytes(block, index, member)?;
                     let description = self.types.describe(member);
-                    let layout =
-                        Layout { description, fixed_bytes, scalar: ty.scalar, elements: None };
+                    let mut fields =
+                        Fields::of(self.types, block, std::iter::once((index, member)));
+                    fields.iter_mut().for_each(|field| field.offset -= u64::from(offset));
+                    let layout = Layout {
+                        description,
+                        fixed_bytes,
+                        scalar: ty.scalar,
+                        elements: None,
+                        fields,
+                    };
                     (ParameterKind::Value { offset }, Access::Read, layout)
                 }
             };

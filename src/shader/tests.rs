@@ -109,7 +109,14 @@ fn the_last_workgroup_releases_before_it_arrives_and_acquires_after() {
         .collect();
     assert_eq!(
         steps,
-        ["gs_workgroup_sync(", "gs_release(", "arrive", "gs_acquire(", "gs_workgroup_sync("]
+        [
+            "gs_begin_arrival(",
+            "gs_workgroup_sync(",
+            "gs_release(",
+            "arrive",
+            "gs_acquire(",
+            "gs_workgroup_sync("
+        ]
     );
 }
 

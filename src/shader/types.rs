@@ -192,6 +192,7 @@ impl Types {
             }
             Shape::Struct(members) => self.measure_struct(id, members)?,
         };
+        self.check_layout(id, &shape)?;
         if depth > MAX_DEPTH {
             return Err(Problem::invalid("types nest too deeply"));
         }
@@ -202,6 +203,32 @@ impl Types {
                 Err(Problem::invalid(format!("%{id} is not the pointer it was declared as")))
             }
             _ => Ok(()),
+        }
+    }
+
+    /// Offsets and strides are fixed when GLSL is compiled, so they do not follow a specialised length.
+    fn check_layout(&self, id: Id, shape: &Shape) -> Result<(), Problem> {
+        let overlaps = match shape {
+            &(Shape::Array { of, .. } | Shape::RuntimeArray { of }) => {
+                self.stride(id, of)? < self.get(of)?.bytes
+            }
+            Shape::Struct(members) => {
+                let mut extents = Vec::new();
+                for (index, &member) in members.iter().enumerate() {
+                    let offset =
+                        self.annotations.get((id, index), Decoration::Offset).map(u64::from);
+                    extents.extend(offset.zip(Some(self.member_bytes(id, index, member)?)));
+                }
+                extents.sort_unstable();
+                extents.windows(2).any(|pair| pair[0].0.saturating_add(pair[0].1) > pair[1].0)
+            }
+            _ => false,
+        };
+        match overlaps {
+            true => Err(Problem::unsupported(
+                "an array in a block overlaps what follows it; specialising its length moves nothing, so set it with a define",
+            )),
+            false => Ok(()),
         }
     }
 

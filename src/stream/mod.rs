@@ -1,12 +1,13 @@
 //! Streams: ordered queues of work.
 
+mod callback;
 mod copy;
 mod event;
 mod launch;
 mod transfer;
 
 use std::fmt;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 use std::time::Duration;
 
 pub use event::Event;
@@ -42,12 +43,12 @@ impl Stream {
 
     /// Waits for all work queued so far.
     pub fn synchronize(&self) -> Result<()> {
-        self.wait_for_all(None).map(drop)
+        self.engine().wait_for_stream(self.id, None).map(drop)
     }
 
     /// Waits for all work queued so far, or until the time is up.
     pub fn synchronize_timeout(&self, timeout: Duration) -> Result<Waited> {
-        self.wait_for_all(Some(timeout))
+        self.engine().wait_for_stream(self.id, Some(timeout))
     }
 
     /// Submits queued work now. Left alone, a lone command starts within about 200 µs.
@@ -60,19 +61,6 @@ impl Stream {
     /// Buffers that the failed work wrote hold unspecified values, which can now be read.
     pub fn recover(&self) -> Result<Option<Error>> {
         self.engine().recover(self.id)
-    }
-
-    /// Runs `callback` on a thread of the device's after all work queued so far, and before any
-    /// queued later. It is told whether that work failed. Other streams are not held up.
-    ///
-    /// It may queue more work, but waiting for any that is behind a callback is an error. If it
-    /// panics, the stream fails.
-    pub fn callback(&self, callback: impl FnOnce(Result<()>) + Send + 'static) -> Result<()> {
-        self.engine().call_back(self.id, Box::new(callback))
-    }
-
-    fn wait_for_all(&self, timeout: Option<Duration>) -> Result<Waited> {
-        self.engine().wait(self.engine().mark(self.id, Weak::new())?, timeout)
     }
 
     fn engine(&self) -> &Arc<Engine> {

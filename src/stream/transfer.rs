@@ -12,15 +12,15 @@ use parking_lot::Mutex;
 
 use super::Stream;
 use crate::buffer::{FirstUser, Lease, Purpose};
-use crate::engine::{Command, RegionRef};
+use crate::engine::{Command, LONG_COPY_BYTES, RegionRef};
 use crate::schedule::Mode;
 use crate::{Buffer, Error, Result, View, ViewMut};
 
-const CHUNK_BYTES: usize = 2 << 20;
+const LARGEST_CHUNK: usize = 2 << 20;
 const MAX_THREADS: usize = 8;
-/// Reading mapped device memory takes over a microsecond for every 16 bytes or so. Up to this many,
+/// Reading mapped device memory takes over a microsecond for every word. Up to this many,
 /// that still beats a copy into host memory.
-const MAX_BYTES_READ_IN_PLACE: u64 = 32;
+const MAX_BYTES_READ_IN_PLACE: u64 = 16;
 
 static THREADS: LazyLock<usize> =
     LazyLock::new(|| thread::available_parallelism().map_or(1, NonZero::get).min(MAX_THREADS));
@@ -82,7 +82,8 @@ impl Stream {
         }
         // Another thread may queue more on this stream meanwhile, which no chunk should wait for.
         let earlier_work = self.engine().mark(self.id, Weak::new())?;
-        in_parallel(data.chunks_mut(CHUNK_BYTES), |skip, chunk| {
+        let chunk_bytes = chunk_bytes(data.len());
+        in_parallel(chunk_bytes, data.chunks_mut(chunk_bytes), |skip, chunk| {
             let staging = self.staging(chunk.len())?;
             self.copy_region(source.part(skip, chunk.len() as u64), staging.region())?;
             self.engine().wait_for_access(&staging.region().access(Mode::Read))?;
@@ -95,7 +96,8 @@ impl Stream {
 
     /// The region is of this device, and as long as `data`.
     pub(super) fn write_region(&self, data: &[u8], target: RegionRef<'_>) -> Result<()> {
-        in_parallel(data.chunks(CHUNK_BYTES), |skip, chunk| {
+        let chunk_bytes = chunk_bytes(data.len());
+        in_parallel(chunk_bytes, data.chunks(chunk_bytes), |skip, chunk| {
             let staging = self.staging(chunk.len())?;
             let region = staging.region();
             self.engine().wait_for_access(&region.access(Mode::Overwrite))?;
@@ -110,26 +112,34 @@ impl Stream {
     }
 }
 
+/// Several chunks for each thread, so that the bus and the cores are busy at once.
+fn chunk_bytes(total: usize) -> usize {
+    (total / (8 * MAX_THREADS)).next_power_of_two().clamp(LONG_COPY_BYTES as usize, LARGEST_CHUNK)
+}
+
 fn mapping(region: RegionRef<'_>) -> *mut u8 {
-    region
-        .block
-        .raw
-        .mapping()
-        .expect("the region is mapped")
-        .as_ptr()
-        .wrapping_add(region.offset as usize)
+    region.host_elements::<u8>().as_ptr().cast()
 }
 
 /// # Safety
 ///
 /// The region must be mapped and as long as `data`, and nothing may be writing it.
 unsafe fn read_mapped(region: RegionRef<'_>, data: &mut [u8]) {
-    // SAFETY: the caller vouches for the source, which cannot overlap an exclusive borrow.
-    unsafe { mapping(region).copy_to_nonoverlapping(data.as_mut_ptr(), data.len()) }
+    if region.is_pinned() {
+        // SAFETY: the caller vouches for the source, which cannot overlap an exclusive borrow.
+        return unsafe { mapping(region).copy_to_nonoverlapping(data.as_mut_ptr(), data.len()) };
+    }
+    // Each load crosses the bus, and memcpy would make two even for four bytes.
+    let lead = region.offset as usize % size_of::<u64>();
+    let words = mapping(region).wrapping_sub(lead).cast::<u64>();
+    // SAFETY: a block is a whole number of aligned words, and these are the ones that hold the region.
+    let bytes = (0..).flat_map(|word| unsafe { words.add(word).read_volatile() }.to_ne_bytes());
+    data.iter_mut().zip(bytes.skip(lead)).for_each(|(target, byte)| *target = byte);
 }
 
 /// Calls `transfer` with each chunk and its distance from the start, on as many threads as pay.
 fn in_parallel<C: Send>(
+    chunk_bytes: usize,
     chunks: impl ExactSizeIterator<Item = C> + Send,
     transfer: impl Fn(u64, C) -> Result<()> + Sync,
 ) -> Result<()> {
@@ -137,9 +147,9 @@ fn in_parallel<C: Send>(
     let helpers = if crate::engine::is_in_callback() {
         0
     } else {
-        (chunks.len() / 2).saturating_sub(1).min(*THREADS - 1)
+        chunks.len().saturating_sub(1).min(*THREADS - 1)
     };
-    let chunks = Mutex::new((0..).step_by(CHUNK_BYTES).zip(chunks));
+    let chunks = Mutex::new((0..).step_by(chunk_bytes).zip(chunks));
     let work = || {
         std::iter::from_fn(|| chunks.lock().next())
             .try_for_each(|(skip, chunk)| transfer(skip, chunk))

@@ -75,7 +75,7 @@ pub struct Limits {
     pub storage_bindings: u32,
     /// Uniform blocks in a kernel.
     pub uniform_bindings: u32,
-    /// One buffer.
+    /// One buffer. A pinned or mapped one must also fit a single allocation, often 4 GiB.
     pub buffer_bytes: u64,
     /// The view bound to a storage block. A pointer argument has no such limit.
     pub storage_binding_bytes: u32,
@@ -119,6 +119,7 @@ pub struct Adapter {
     pub(super) transfer: Option<Family>,
     pub(super) memory_types: MemoryTypes,
     pub(super) max_push_descriptors: u32,
+    pub(super) max_allocation_bytes: u64,
 }
 
 impl Adapter {
@@ -166,8 +167,10 @@ impl Adapter {
         if let Some(missing) = features.missing_essential() {
             return Err(format!("{name} lacks {missing}"));
         }
-        let (compute, transfer) = choose_families(&families, hidden)
-            .ok_or_else(|| format!("{name} has no compute queue"))?;
+        let one_queue = [Feature::SeveralQueues, Feature::TransferQueues];
+        let (compute, transfer) =
+            choose_families(&families, if instance.has_old_layer() { &one_queue } else { hidden })
+                .ok_or_else(|| format!("{name} has no compute queue"))?;
 
         let mut enabled: Vec<Feature> = features.enabled().collect();
         let mut v11 = vk::PhysicalDeviceVulkan11Properties::default();
@@ -192,6 +195,14 @@ impl Adapter {
         enabled.extend((compute.queues > 1).then_some(Feature::SeveralQueues));
         let driver_info = text(v12.driver_info_as_c_str());
         let quirks = Quirks::of(v12.driver_id, &driver_info);
+        let max_allocation_bytes = v11.max_memory_allocation_size.min(v13.max_buffer_size);
+        let joins_allocations = features.has_sparse_binding()
+            && families[compute.index as usize]
+                .queue_flags
+                .contains(vk::QueueFlags::SPARSE_BINDING);
+        let max_joined_bytes =
+            if joins_allocations { properties.limits.sparse_address_space_size } else { 0 };
+        let buffer_bytes = v13.max_buffer_size.min(max_joined_bytes).max(max_allocation_bytes);
         let info = DeviceInfo {
             index,
             name,
@@ -202,7 +213,7 @@ impl Adapter {
             compute_queues: compute.queues,
             transfer_queues: transfer.map_or(0, |family| family.queues),
             features: enabled,
-            limits: limits_of(&properties.limits, v11.subgroup_size, v13.max_buffer_size),
+            limits: limits_of(&properties.limits, v11.subgroup_size, buffer_bytes),
         };
         let (instance, max_push_descriptors) = (instance.clone(), push.max_push_descriptors);
         Ok(Self {
@@ -216,6 +227,7 @@ impl Adapter {
             transfer,
             memory_types,
             max_push_descriptors,
+            max_allocation_bytes,
         })
     }
 }

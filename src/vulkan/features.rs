@@ -48,18 +48,16 @@ impl Feature {
 }
 
 /// The extensions that are enabled where offered.
-const EXTENSIONS: [&CStr; 7] = [
+const EXTENSIONS: [&CStr; 8] = [
     khr::push_descriptor::NAME,
     ext::robustness2::NAME,
     khr::shader_maximal_reconvergence::NAME,
+    khr::shader_subgroup_uniform_control_flow::NAME,
     ext::shader_atomic_float::NAME,
     khr::shader_clock::NAME,
     khr::cooperative_matrix::NAME,
     khr::portability_subset::NAME,
 ];
-
-/// The first validation layer that knows the newest of those. An older one reports them as errors.
-const LAYER_WITH_ALL_EXTENSIONS: u32 = vk::make_api_version(0, 1, 3, 276);
 
 /// The features to enable. Outside [`Self::with_chain`], no struct here points at another.
 #[derive(Clone, Default)]
@@ -72,6 +70,7 @@ pub struct Features {
     v13: vk::PhysicalDeviceVulkan13Features<'static>,
     robustness: vk::PhysicalDeviceRobustness2FeaturesEXT<'static>,
     reconvergence: vk::PhysicalDeviceShaderMaximalReconvergenceFeaturesKHR<'static>,
+    uniform_flow: vk::PhysicalDeviceShaderSubgroupUniformControlFlowFeaturesKHR<'static>,
     float_atomics: vk::PhysicalDeviceShaderAtomicFloatFeaturesEXT<'static>,
     clock: vk::PhysicalDeviceShaderClockFeaturesKHR<'static>,
     matrices: vk::PhysicalDeviceCooperativeMatrixFeaturesKHR<'static>,
@@ -93,8 +92,7 @@ impl Features {
     ) -> ash::prelude::VkResult<Self> {
         // SAFETY: the physical device came from this instance.
         let offered = unsafe { instance.raw.enumerate_device_extension_properties(device) }?;
-        let layer_is_old =
-            instance.validation_version.is_some_and(|version| version < LAYER_WITH_ALL_EXTENSIONS);
+        let layer_is_old = instance.has_old_layer();
         let unwanted = [
             (khr::push_descriptor::NAME, hidden.contains(&Feature::PushDescriptors)),
             (ext::robustness2::NAME, hidden.contains(&Feature::RobustBindings)),
@@ -116,6 +114,8 @@ impl Features {
             chain.features
         });
         let mut chosen = all.without_the_unused();
+        // On its own this is too weak to rely on, and only costs time.
+        chosen.core.robust_buffer_access &= chosen.robustness.robust_buffer_access2;
         chosen.hide(hidden);
         Ok(chosen)
     }
@@ -124,7 +124,7 @@ impl Features {
     fn without_the_unused(self) -> Self {
         Self {
             core: only!(self.core => PhysicalDeviceFeatures {
-                robust_buffer_access, shader_int16, shader_int64, shader_float64,
+                robust_buffer_access, sparse_binding, shader_int16, shader_int64, shader_float64,
                 shader_storage_buffer_array_dynamic_indexing, shader_uniform_buffer_array_dynamic_indexing,
             }),
             v11: only!(self.v11 => PhysicalDeviceVulkan11Features {
@@ -186,6 +186,7 @@ impl Features {
             v11, v12, v13,
             robustness if ext::robustness2::NAME,
             reconvergence if khr::shader_maximal_reconvergence::NAME,
+            uniform_flow if khr::shader_subgroup_uniform_control_flow::NAME,
             float_atomics if ext::shader_atomic_float::NAME,
             clock if khr::shader_clock::NAME,
             matrices if khr::cooperative_matrix::NAME
@@ -201,6 +202,10 @@ impl Features {
             (self.v13.synchronization2, "synchronization2"),
         ];
         essentials.into_iter().find(|&(offered, _)| offered == vk::FALSE).map(|(_, name)| name)
+    }
+
+    pub fn has_sparse_binding(&self) -> bool {
+        self.core.sparse_binding == vk::TRUE
     }
 
     /// The optional features that are on, of those that are not about queues or memory.
@@ -219,6 +224,36 @@ impl Features {
             (Feature::MaximalReconvergence, self.reconvergence.shader_maximal_reconvergence),
         ];
         features.into_iter().filter(|&(_, on)| on == vk::TRUE).map(|(feature, _)| feature)
+    }
+
+    /// Whether a module may declare the extension. One that is not listed here, it may not.
+    pub fn allows_extension(&self, name: &str) -> bool {
+        match name {
+            "SPV_KHR_maximal_reconvergence" => {
+                self.reconvergence.shader_maximal_reconvergence == vk::TRUE
+            }
+            "SPV_KHR_subgroup_uniform_control_flow" => {
+                self.uniform_flow.shader_subgroup_uniform_control_flow == vk::TRUE
+            }
+            // Each of these is part of Vulkan 1.3, or comes with a capability that is checked instead.
+            "SPV_EXT_descriptor_indexing"
+            | "SPV_EXT_physical_storage_buffer"
+            | "SPV_EXT_shader_atomic_float_add"
+            | "SPV_KHR_16bit_storage"
+            | "SPV_KHR_8bit_storage"
+            | "SPV_KHR_cooperative_matrix"
+            | "SPV_KHR_device_group"
+            | "SPV_KHR_float_controls"
+            | "SPV_KHR_integer_dot_product"
+            | "SPV_KHR_no_integer_wrap_decoration"
+            | "SPV_KHR_non_semantic_info"
+            | "SPV_KHR_physical_storage_buffer"
+            | "SPV_KHR_shader_clock"
+            | "SPV_KHR_storage_buffer_storage_class"
+            | "SPV_KHR_variable_pointers"
+            | "SPV_KHR_vulkan_memory_model" => true,
+            _ => false,
+        }
     }
 
     /// Whether a module may declare the capability. One that is not listed here, it may not.

@@ -12,7 +12,7 @@ use rspirv::spirv::Capability;
 use super::adapter::Family;
 use super::instance::LIFECYCLE;
 use super::{Adapter, DeviceInfo, Feature, failed};
-use crate::shader::Target;
+use crate::shader::{Lowered, Target};
 use crate::{Error, Result};
 
 /// Allocations start small, so that a small program starts quickly, and double up to the larger size.
@@ -23,6 +23,8 @@ pub struct Gpu {
     pub(super) push_descriptors: Option<khr::push_descriptor::Device>,
     /// Frees its memory when dropped, which must be before the device goes.
     pub(super) allocator: ManuallyDrop<Mutex<Allocator>>,
+    /// Held for each call on a queue, since binding sparse memory borrows one from its owner.
+    pub(super) queue_guard: Mutex<()>,
     pub(super) adapter: Adapter,
 }
 
@@ -74,6 +76,7 @@ impl Gpu {
             raw,
             push_descriptors,
             allocator: ManuallyDrop::new(Mutex::new(allocator)),
+            queue_guard: Mutex::new(()),
             adapter,
         }))
     }
@@ -82,8 +85,16 @@ impl Gpu {
         &self.adapter.info
     }
 
-    pub fn allows(&self, capability: Capability) -> bool {
-        self.adapter.features.allows(capability)
+    /// Names a SPIR-V capability or extension that the shader declares and the device lacks.
+    pub fn first_missing(&self, shader: &Lowered) -> Option<String> {
+        let features = &self.adapter.features;
+        let capability =
+            shader.capabilities.iter().find_map(|&number| match Capability::from_u32(number) {
+                Some(known) => (!features.allows(known)).then(|| format!("capability {known:?}")),
+                None => Some(format!("capability {number}")),
+            });
+        let extension = shader.extensions.iter().find(|name| !features.allows_extension(name));
+        capability.or(extension.map(|name| format!("extension {name}")))
     }
 
     pub fn shader_target(&self) -> Target {

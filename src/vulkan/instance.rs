@@ -27,13 +27,19 @@ pub(super) static LIFECYCLE: Mutex<()> = Mutex::new(());
 pub struct Instance {
     pub(super) raw: ash::Instance,
     /// The version of Vulkan that the validation layer knows, if it is on.
-    pub(super) validation_version: Option<u32>,
+    validation_version: Option<u32>,
     messenger: Option<(ext::debug_utils::Instance, vk::DebugUtilsMessengerEXT)>,
     /// Boxed, because the messenger holds its address.
     _handler: Option<Box<ValidationHandler>>,
 }
 
 impl Instance {
+    /// Whether a validation layer is on that reports newer extensions as errors, and that can
+    /// deadlock in its own record of timeline semaphores, as Debian 12's does.
+    pub(super) fn has_old_layer(&self) -> bool {
+        self.validation_version.is_some_and(|version| version < vk::make_api_version(0, 1, 3, 276))
+    }
+
     pub fn new(validation: Option<ValidationHandler>) -> Result<Arc<Self>> {
         let no_device = |reason| Error::NoDevice { reason };
         let entry = LOADER.as_ref().map_err(|error| {

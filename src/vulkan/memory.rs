@@ -10,6 +10,9 @@ use gpu_allocator::{AllocationError, MemoryLocation};
 use super::{Feature, Gpu, failed};
 use crate::{Error, Result};
 
+/// Every device can allocate this much at once.
+const SPARSE_PIECE_BYTES: u64 = 1 << 30;
+
 /// Where a buffer lives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Memory {
@@ -86,7 +89,8 @@ impl MemoryTypes {
 pub struct RawBuffer {
     gpu: Arc<Gpu>,
     pub(super) raw: vk::Buffer,
-    allocation: Option<Allocation>,
+    /// One, unless the buffer is sparse.
+    allocations: Vec<Allocation>,
     memory: Memory,
     bytes: u64,
     address: Option<u64>,
@@ -103,9 +107,16 @@ impl RawBuffer {
             types.choose(memory, allowed).filter(|&index| bytes <= types.types[index].1)
         };
         fitting(u32::MAX, bytes).ok_or_else(|| out_of_memory.clone())?;
-        Error::check_limit(bytes, gpu.info().limits.buffer_bytes, || {
-            "a buffer's size in bytes".into()
+        let most_in_allocation = gpu.adapter.max_allocation_bytes;
+        let limit = if memory == Memory::Device {
+            gpu.info().limits.buffer_bytes
+        } else {
+            most_in_allocation
+        };
+        Error::check_limit(bytes, limit, || {
+            format!("the size in bytes of a buffer in {} memory", memory.name())
         })?;
+        let is_sparse = bytes > most_in_allocation;
 
         let has_address = gpu.info().has(Feature::Pointers);
         let mut usage = Usage::STORAGE_BUFFER
@@ -122,6 +133,11 @@ impl RawBuffer {
             vk::SharingMode::EXCLUSIVE
         };
         let info = vk::BufferCreateInfo::default()
+            .flags(if is_sparse {
+                vk::BufferCreateFlags::SPARSE_BINDING
+            } else {
+                vk::BufferCreateFlags::empty()
+            })
             .size(bytes)
             .usage(usage)
             .sharing_mode(sharing)
@@ -134,7 +150,7 @@ impl RawBuffer {
             _ => failed("vkCreateBuffer")(code),
         })?;
         let mut buffer =
-            Self { gpu: gpu.clone(), raw, allocation: None, memory, bytes, address: None };
+            Self { gpu: gpu.clone(), raw, allocations: Vec::new(), memory, bytes, address: None };
 
         // SAFETY: the buffer belongs to this device.
         let mut requirements = unsafe { gpu.raw.get_buffer_memory_requirements(raw) };
@@ -142,20 +158,32 @@ impl RawBuffer {
             .ok_or_else(|| out_of_memory.clone())?;
         requirements.memory_type_bits = 1 << index;
         requirements.alignment = requirements.alignment.max(Self::ALIGNMENT);
-        let allocation = gpu.allocator.lock().allocate(&AllocationCreateDesc {
-            name: "",
-            requirements,
-            location: MemoryLocation::Unknown,
-            linear: true,
-            allocation_scheme: AllocationScheme::GpuAllocatorManaged,
-        });
-        let allocation = buffer.allocation.insert(allocation.map_err(|error| match error {
-            AllocationError::OutOfMemory | AllocationError::FailedToMap(_) => out_of_memory,
-            other => Error::Driver { call: "vkAllocateMemory", reason: other.to_string() },
-        })?);
-        // SAFETY: the allocation meets the buffer's requirements, and is freed only with the buffer.
-        unsafe { gpu.raw.bind_buffer_memory(raw, allocation.memory(), allocation.offset()) }
-            .map_err(failed("vkBindBufferMemory"))?;
+        let piece_bytes = if is_sparse { SPARSE_PIECE_BYTES } else { requirements.size };
+        for start in (0..requirements.size).step_by(piece_bytes as usize) {
+            let allocation = gpu.allocator.lock().allocate(&AllocationCreateDesc {
+                name: "",
+                requirements: requirements.size(piece_bytes.min(requirements.size - start)),
+                location: MemoryLocation::Unknown,
+                linear: true,
+                allocation_scheme: AllocationScheme::GpuAllocatorManaged,
+            });
+            buffer.allocations.push(allocation.map_err(|error| match error {
+                AllocationError::OutOfMemory | AllocationError::FailedToMap(_) => {
+                    out_of_memory.clone()
+                }
+                other => Error::Driver { call: "vkAllocateMemory", reason: other.to_string() },
+            })?);
+        }
+        // SAFETY: the allocations meet the buffer's requirements, and are freed only with the buffer.
+        unsafe {
+            match &buffer.allocations[..] {
+                [whole] if !is_sparse => gpu
+                    .raw
+                    .bind_buffer_memory(raw, whole.memory(), whole.offset())
+                    .map_err(failed("vkBindBufferMemory")),
+                pieces => super::sparse::bind(gpu, raw, pieces),
+            }?;
+        }
         let info = vk::BufferDeviceAddressInfo::default().buffer(raw);
         // SAFETY: the feature is on, and the buffer is bound and has the usage.
         buffer.address = has_address.then(|| unsafe { gpu.raw.get_buffer_device_address(&info) });
@@ -183,7 +211,7 @@ impl RawBuffer {
 
     /// The host's coherent view of the buffer, unless it is in [`Memory::Device`].
     pub fn mapping(&self) -> Option<NonNull<u8>> {
-        let allocation = self.allocation.as_ref().filter(|_| self.memory != Memory::Device)?;
+        let allocation = self.allocations.first().filter(|_| self.memory != Memory::Device)?;
         Some(allocation.mapped_ptr()?.cast())
     }
 }
@@ -192,7 +220,7 @@ impl Drop for RawBuffer {
     fn drop(&mut self) {
         // SAFETY: work that uses the buffer keeps it alive, so there is none.
         unsafe { self.gpu.raw.destroy_buffer(self.raw, None) };
-        if let Some(allocation) = self.allocation.take() {
+        for allocation in self.allocations.drain(..) {
             // This fails only for an allocation that the allocator did not make.
             let _ = self.gpu.allocator.lock().free(allocation);
         }

@@ -11,6 +11,7 @@ mod pipeline_cache;
 mod queue;
 mod quirks;
 mod recorder;
+mod sparse;
 mod timestamps;
 
 use ash::vk;

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use ash::vk;
-use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use super::descriptors::DescriptorArena;
@@ -13,21 +12,21 @@ use super::{Gpu, Recorder, failed};
 use crate::Result;
 use crate::schedule::{Frontier, Position};
 
-const NAP_UNDER_VALIDATION: Duration = Duration::from_micros(50);
+const NAP: Duration = Duration::from_micros(50);
 
 /// The timelines of all lanes. Any thread may read them or wait for them.
 pub struct Timelines {
     gpu: Arc<Gpu>,
     semaphores: Vec<vk::Semaphore>,
-    /// Under validation, one thread at a time reads or signals a timeline, and none blocks on one.
-    /// Debian 12's layer otherwise deadlocks with itself.
-    layer_guard: Option<Mutex<()>>,
+    /// One thread at a time reads or signals a timeline, and none blocks on one. An old validation
+    /// layer otherwise deadlocks with itself.
+    takes_turns: bool,
 }
 
 impl Timelines {
     fn new(gpu: &Arc<Gpu>) -> Result<Self> {
-        let layer_guard = gpu.adapter.instance.validation_version.map(|_| Mutex::new(()));
-        let mut timelines = Self { gpu: gpu.clone(), semaphores: Vec::new(), layer_guard };
+        let takes_turns = gpu.adapter.instance.has_old_layer();
+        let mut timelines = Self { gpu: gpu.clone(), semaphores: Vec::new(), takes_turns };
         for _ in gpu.families().flat_map(|family| 0..family.queues) {
             let mut ty =
                 vk::SemaphoreTypeCreateInfo::default().semaphore_type(vk::SemaphoreType::TIMELINE);
@@ -42,7 +41,7 @@ impl Timelines {
     }
 
     pub fn value(&self, lane: usize) -> Result<u64> {
-        let _guard = self.layer_guard.as_ref().map(Mutex::lock);
+        let _guard = self.takes_turns.then(|| self.gpu.queue_guard.lock());
         // SAFETY: the semaphore is a timeline of this device.
         match unsafe { self.gpu.raw.get_semaphore_counter_value(self.semaphores[lane]) } {
             // Some drivers release all waiters on a lost device like this, without an error.
@@ -53,8 +52,8 @@ impl Timelines {
 
     /// Sleeps until the frontier is complete or the time is up. It may return sooner.
     pub fn block(&self, frontier: &Frontier, timeout: Duration) -> Result<()> {
-        if self.layer_guard.is_some() {
-            std::thread::sleep(timeout.min(NAP_UNDER_VALIDATION));
+        if self.takes_turns {
+            std::thread::sleep(timeout.min(NAP));
             return Ok(());
         }
         let (semaphores, values): (SmallVec<[_; 4]>, SmallVec<[_; 4]>) =
@@ -141,7 +140,7 @@ impl<K> Queue<K> {
         record: impl FnOnce(&mut Recorder<'_>, &K) -> Result<()>,
     ) -> Result<()> {
         let mut commands = self.next.take().map_or_else(|| self.begin(), Ok)?;
-        let Timelines { gpu, semaphores, layer_guard } = &*self.timelines;
+        let Timelines { gpu, semaphores, .. } = &*self.timelines;
         let computes = self.family == gpu.adapter.compute.index;
         // SAFETY: the buffer was begun, is reached only through `&mut self`, and stays with its arena.
         let mut recorder =
@@ -165,7 +164,7 @@ impl<K> Queue<K> {
         // SAFETY: this is the queue's only user, and the caller vouches for the timeline values.
         let submitted = unsafe {
             gpu.raw.end_command_buffer(commands.raw).map_err(failed("vkEndCommandBuffer"))?;
-            let _guard = layer_guard.as_ref().map(Mutex::lock);
+            let _guard = gpu.queue_guard.lock();
             gpu.raw.queue_submit2(self.raw, &[info], vk::Fence::null())
         };
         // Even a failed submission may have reached a lost device.
@@ -229,6 +228,7 @@ impl<K> Drop for Queue<K> {
         // SAFETY: once the queue is idle, or lost, nothing uses its command buffers or what they keep.
         unsafe {
             if self.pool != vk::CommandPool::null() {
+                let _guard = self.timelines.gpu.queue_guard.lock();
                 let _ = device.queue_wait_idle(self.raw);
             }
             device.destroy_command_pool(self.pool, None);

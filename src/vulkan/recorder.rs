@@ -29,8 +29,12 @@ pub struct Recorder<'a> {
     descriptors: &'a mut DescriptorArena,
     /// Whether the queue can run shaders. If not, a barrier may not even name their stage.
     computes: bool,
-    bound: vk::Pipeline,
+    /// What is bound.
+    pipeline: vk::Pipeline,
+    buffers: Buffers,
 }
+
+type Buffers = SmallVec<[vk::DescriptorBufferInfo; 8]>;
 
 fn stage_flags(stage: Stage) -> StageFlags {
     match stage {
@@ -64,7 +68,14 @@ impl<'a> Recorder<'a> {
         descriptors: &'a mut DescriptorArena,
         computes: bool,
     ) -> Self {
-        Self { gpu, raw, descriptors, computes, bound: vk::Pipeline::null() }
+        Self {
+            gpu,
+            raw,
+            descriptors,
+            computes,
+            pipeline: vk::Pipeline::null(),
+            buffers: Buffers::new(),
+        }
     }
 
     pub fn barrier(&mut self, Barrier { after, flush, before }: Barrier) {
@@ -114,54 +125,25 @@ impl<'a> Recorder<'a> {
         constants: &[u8],
         [x, y, z]: [u32; 3],
     ) -> Result<()> {
-        const COMPUTE: vk::PipelineBindPoint = vk::PipelineBindPoint::COMPUTE;
         let describe = |span: Span<'_>| match span.bytes {
             0 => vk::DescriptorBufferInfo::default().range(vk::WHOLE_SIZE),
             range => {
                 vk::DescriptorBufferInfo { buffer: span.buffer.raw, offset: span.offset, range }
             }
         };
-        let buffers: SmallVec<[_; 8]> = spans.map(describe).collect();
-        let pushed = self.gpu.push_descriptors.as_ref().filter(|_| pipeline.pushes_descriptors);
-        let set = match pushed {
-            None if !buffers.is_empty() => self.descriptors.allocate(pipeline)?,
-            _ => vk::DescriptorSet::null(),
-        };
-        // An array is written whole, since old lavapipe ignores where in it a pushed write starts.
-        let mut rest = &buffers[..];
-        let writes: SmallVec<[_; 8]> = ((0..).zip(&pipeline.bindings))
-            .map(|(binding, &(ty, count))| {
-                let buffers = rest.split_off(..count).unwrap_or_default();
-                vk::WriteDescriptorSet::default()
-                    .dst_set(set)
-                    .dst_binding(binding)
-                    .descriptor_type(ty)
-                    .buffer_info(buffers)
-            })
-            .collect();
-
+        let buffers: Buffers = spans.map(describe).collect();
+        let key = |info: &vk::DescriptorBufferInfo| (info.buffer, info.offset, info.range);
+        let is_new_pipeline = std::mem::replace(&mut self.pipeline, pipeline.raw) != pipeline.raw;
         let device = &self.gpu.raw;
-        // SAFETY: the caller vouches for the arguments; the writes follow the pipeline's own layout.
+        // SAFETY: the caller vouches for the arguments.
         unsafe {
-            if std::mem::replace(&mut self.bound, pipeline.raw) != pipeline.raw {
-                device.cmd_bind_pipeline(self.raw, COMPUTE, pipeline.raw);
+            if is_new_pipeline {
+                device.cmd_bind_pipeline(self.raw, vk::PipelineBindPoint::COMPUTE, pipeline.raw);
             }
-            match pushed {
-                _ if writes.is_empty() => {}
-                Some(push) => {
-                    push.cmd_push_descriptor_set(self.raw, COMPUTE, pipeline.layout, 0, &writes)
-                }
-                None => {
-                    device.update_descriptor_sets(&writes, &[]);
-                    device.cmd_bind_descriptor_sets(
-                        self.raw,
-                        COMPUTE,
-                        pipeline.layout,
-                        0,
-                        &[set],
-                        &[],
-                    );
-                }
+            // Binding is a third of what a launch costs the host, and loops often repeat their buffers.
+            if is_new_pipeline || !buffers.iter().map(key).eq(self.buffers.iter().map(key)) {
+                self.buffers = buffers;
+                self.bind_buffers(pipeline)?;
             }
             if !constants.is_empty() {
                 device.cmd_push_constants(
@@ -173,6 +155,46 @@ impl<'a> Recorder<'a> {
                 );
             }
             device.cmd_dispatch(self.raw, x, y, z);
+        }
+        Ok(())
+    }
+
+    /// # Safety
+    ///
+    /// `self.buffers` must suit the pipeline, as for [`Self::dispatch`].
+    unsafe fn bind_buffers(&mut self, pipeline: &Pipeline) -> Result<()> {
+        const COMPUTE: vk::PipelineBindPoint = vk::PipelineBindPoint::COMPUTE;
+        if self.buffers.is_empty() {
+            return Ok(());
+        }
+        let pushed = self.gpu.push_descriptors.as_ref().filter(|_| pipeline.pushes_descriptors);
+        let set = if pushed.is_some() {
+            vk::DescriptorSet::null()
+        } else {
+            self.descriptors.allocate(pipeline)?
+        };
+        // An array is written whole, since old lavapipe ignores where in it a pushed write starts.
+        let mut rest = &self.buffers[..];
+        let writes: SmallVec<[_; 8]> = ((0..).zip(&pipeline.bindings))
+            .map(|(binding, &(ty, count))| {
+                let buffers = rest.split_off(..count).unwrap_or_default();
+                vk::WriteDescriptorSet::default()
+                    .dst_set(set)
+                    .dst_binding(binding)
+                    .descriptor_type(ty)
+                    .buffer_info(buffers)
+            })
+            .collect();
+
+        let (device, layout) = (&self.gpu.raw, pipeline.layout);
+        // SAFETY: the caller vouches for the buffers, and the writes follow the pipeline's own layout.
+        unsafe {
+            if let Some(push) = pushed {
+                push.cmd_push_descriptor_set(self.raw, COMPUTE, layout, 0, &writes);
+            } else {
+                device.update_descriptor_sets(&writes, &[]);
+                device.cmd_bind_descriptor_sets(self.raw, COMPUTE, layout, 0, &[set], &[]);
+            }
         }
         Ok(())
     }

@@ -157,3 +157,21 @@ fn bad_specialisations_are_named() {
     assert_error(Shader::compile(source().specialise(4, 1.5)), &["1.5 does not fit"]);
     assert_error(Shader::compile(source().specialise(4, 0)), &["length is zero"]);
 }
+
+#[test]
+fn a_specialised_length_may_not_outgrow_its_place_in_a_block() {
+    let compile = |blocks: &str| {
+        let body = format!("layout(constant_id = 0) const uint N = 1; {blocks} void main() {{}}");
+        Shader::compile(glsl(&body).specialise(0, 4))
+    };
+    assert_error(
+        compile("layout(binding = 0) buffer A { float a[N]; float b; };"),
+        &["overlaps", "define"],
+    );
+    assert_error(
+        compile("struct Row { uint v[N]; }; layout(binding = 0) buffer A { Row rows[]; };"),
+        &["overlaps"],
+    );
+    let last = compile("layout(binding = 0) buffer A { float b; float a[N]; };").unwrap();
+    assert_eq!(last.interface().parameters[0].layout.fixed_bytes, 20);
+}

@@ -9,8 +9,8 @@ const BYTE_SIZES: [usize; 13] = [
     0,
     1,
     3,
-    32,
-    33,
+    16,
+    17,
     65_536,
     65_537,
     (1 << 20) - 1,
@@ -187,6 +187,21 @@ fn bad_ranges_and_sizes_are_errors() -> Outcome {
         );
         assert_error(device.pinned::<u8>(1 << 50), &["out of pinned host memory"]);
         assert_eq!(stream.download(&three)?, [1, 2, 3]);
+        Ok(())
+    })
+}
+
+#[test]
+fn running_out_of_memory_releases_the_cache_and_then_is_an_error() -> Outcome {
+    on_own_device(std::convert::identity, |device, stream| {
+        drop(stream.zeros::<u8>(1 << 20)?);
+        assert!(device.cached_bytes() > 0);
+        assert!(matches!(
+            stream.zeros::<u8>(1 << 50),
+            Err(Error::OutOfMemory { memory: "device", .. })
+        ));
+        assert_eq!(device.cached_bytes(), 0);
+        assert_eq!(stream.download(&stream.upload(&[1, 2])?)?, [1, 2]);
         Ok(())
     })
 }

@@ -80,3 +80,28 @@ fn a_panic_in_a_callback_fails_its_stream() -> Outcome {
         Ok(())
     })
 }
+
+#[test]
+fn one_host_buffer_can_feed_and_drain_a_pipeline() -> Outcome {
+    on_device(|device, stream| {
+        let (add, other) = (add_kernel(device)?, device.stream()?);
+        let (mut host, mut on_device) = (device.pinned::<u32>(3)?, stream.zeros::<u32>(3)?);
+        let (sender, receiver) = mpsc::channel();
+        for round in 0..50 {
+            let sender = sender.clone();
+            other.callback_with(&mut host, move |elements| elements.unwrap().fill(round))?;
+            stream.copy(&host, &mut on_device)?;
+            stream.launch(&add, Grid::threads(3), (&mut on_device, 100u32))?;
+            stream.copy(&on_device, &mut host)?;
+            other.callback_with(&mut host, move |elements| {
+                sender.send(elements.unwrap().to_vec()).unwrap()
+            })?;
+        }
+        assert_eq!(host.read()?, [149; 3]);
+        assert_eq!(
+            receiver.try_iter().collect::<Vec<_>>(),
+            (100..150).map(|value| vec![value; 3]).collect::<Vec<_>>()
+        );
+        Ok(())
+    })
+}

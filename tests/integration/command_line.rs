@@ -130,6 +130,50 @@ fn run_handles_uniforms_structs_lists_and_compile_options() {
 }
 
 #[test]
+fn run_lays_numbers_out_as_the_shader_does_and_refuses_rows_that_would_slip() {
+    let folder = Folder::new();
+    folder.write(
+        "layout.comp",
+        "#version 450
+         struct Pair { float first, second; };
+         struct Mixed { vec2 at; uint id; };
+         layout(binding = 0) uniform U { uint n; vec2 d; layout(row_major) mat2 m; float list[2]; } u;
+         layout(binding = 1) buffer A { vec3 points[]; };
+         layout(binding = 2) buffer B { Pair pairs[]; };
+         layout(binding = 3) buffer C { Mixed mixed[]; };
+         layout(binding = 4) buffer Out { float count[]; };
+         layout(push_constant) uniform P { uint count; } p;
+         void main() {
+             float all[] = {u.n, u.d.y, u.m[0][1], u.list[1], points[1].x, pairs[0].second, p.count};
+             for (int i = 0; i < 7; i++) count[i] = all[i];
+         }",
+    );
+    let floats: Vec<f32> = (10..22u8).map(f32::from).collect();
+    let floats: &[u8] = bytemuck::cast_slice(&floats);
+    folder.npy("padded.npy", "'<f4'", "False, 'shape': (3, 4)", floats);
+    folder.npy("packed.npy", "'<f4'", "False, 'shape': (4, 3)", floats);
+    folder.npy("pairs.npy", "[('a', '<f4'), ('b', '<f4')]", "False, 'shape': (6,)", floats);
+    folder.npy("tight.npy", "[('at', '<f4', (2,)), ('id', '<u4')]", "False, 'shape': (4,)", floats);
+    folder.npy(
+        "aligned.npy",
+        "[('at', '<f4', (2,)), ('id', '<u4'), ('', '|V4')]",
+        "False, 'shape': (3,)",
+        floats,
+    );
+    let command = |points: &str, mixed: &str| {
+        format!(
+            "run layout.comp --groups 1 --arg u=1,2,3,4,5,6,7,8,9 --arg points={points}.npy --arg pairs=pairs.npy \
+             --arg mixed={mixed}.npy --arg count=zeros:7 --arg push.count=99 --out count=out.npy"
+        )
+    };
+    folder.expect(0, &command("padded", "aligned"), &[]);
+    assert_eq!(folder.result::<f32>("out.npy").1, [1.0, 3.0, 5.0, 9.0, 14.0, 11.0, 99.0]);
+    folder.expect(1, &command("packed", "aligned"), &["--arg points", "12 bytes", "16 apart"]);
+    folder.expect(1, &command("padded", "tight"), &["--arg mixed", "12 bytes", "16 apart"]);
+    folder.expect(1, &command("tight", "aligned"), &["--arg points", "holds `u32`"]);
+}
+
+#[test]
 fn run_names_what_is_wrong_and_writes_nothing() {
     let folder = Folder::new();
     folder.npy("doubles.npy", "'<f8'", "False, 'shape': (1,)", &[0; 8]);
@@ -150,7 +194,7 @@ fn run_names_what_is_wrong_and_writes_nothing() {
     refused("--arg a=1 --arg x=x.npy --arg z=1", &["no parameter `z`", "[x, y, a]"]);
     refused("--arg a=1 --arg a=2", &["given twice"]);
     refused("--arg a=one --arg x=x.npy", &["--arg a", "`one` is not a number"]);
-    refused("--arg a=1,2 --arg x=x.npy", &["`a`", "4-byte"]);
+    refused("--arg a=1,2 --arg x=x.npy", &["--arg a", "takes 1 number(s), not 2"]);
     refused("--arg a=1 --arg x=zeros:-1", &["`-1` is not a count"]);
     refused("--arg a=1 --arg x=x.npy --out a=a.npy", &["not an output"]);
     refused(

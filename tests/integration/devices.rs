@@ -77,8 +77,10 @@ fn every_feature_can_be_done_without() -> Outcome {
         );
         let (add, mut values) = (add_kernel(device)?, stream.upload(&[1u32, 2, 3])?);
         // More launches than one descriptor pool holds.
-        (0..3000).try_for_each(|_| stream.launch(&add, Grid::threads(3), (&mut values, 1u32)))?;
-        assert_eq!(stream.download(&values)?, [3001, 3002, 3003]);
+        (0..3000).try_for_each(|turn| {
+            stream.launch(&add, Grid::threads(3), (values.slice_mut(..2 + turn % 2)?, 1u32))
+        })?;
+        assert_eq!(stream.download(&values)?, [3001, 3002, 1503]);
         assert_eq!(values.view().address(), None);
         Ok(())
     })

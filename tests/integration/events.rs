@@ -131,3 +131,21 @@ fn a_chain_longer_than_the_backlog_counts_right() -> Outcome {
         Ok(())
     })
 }
+
+#[test]
+fn a_time_limit_holds_however_full_or_often_polled_the_stream_is() -> Outcome {
+    on_device(|_, stream| {
+        let gate = Gate::close(stream)?;
+        let poll = || {
+            stream
+                .synchronize_timeout(Duration::ZERO)
+                .map(|waited| assert_eq!(waited, Waited::TimedOut))
+        };
+        (0..20_000).try_for_each(|_| poll())?;
+        // With the callback and the polls' one marker, these fill the backlog.
+        (0..16_382).try_for_each(|_| stream.record().map(drop))?;
+        poll()?;
+        drop(gate);
+        Ok(())
+    })
+}

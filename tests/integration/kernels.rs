@@ -293,3 +293,39 @@ fn a_long_loop_is_right_or_is_an_error() -> Outcome {
         Ok(())
     })
 }
+
+#[test]
+fn tables_narrow_storage_and_control_flow_hints_work_or_are_refused_by_name() -> Outcome {
+    on_device(|device, stream| {
+        let lookups = "x = TABLE[x % 256];".repeat(160);
+        let table = (1..=256).map(|next| next.to_string()).collect::<Vec<_>>().join(",");
+        for (declarations, attribute, body, expected) in [
+            (&*format!("const uint TABLE[256] = {{{table}}};"), "", &*lookups, 161),
+            (
+                "#extension GL_EXT_shader_16bit_storage : require\nlayout(binding = 0) buffer H { uint16_t halves[]; };",
+                "",
+                "x = uint(halves[x - 1]) + 1;",
+                2,
+            ),
+            (
+                "#extension GL_EXT_subgroup_uniform_control_flow : require",
+                "[[subgroup_uniform_control_flow]]",
+                "x++;",
+                2,
+            ),
+        ] {
+            let text = format!(
+                "{declarations}\nlayout(binding = 0) buffer X {{ uint x; }};\nvoid main() {attribute} {{ {body} }}"
+            );
+            let mut x = stream.upload(&[1u32])?;
+            match device.kernel(glsl(&text)) {
+                Ok(kernel) => {
+                    stream.launch(&kernel, Grid::groups(1), &mut x)?;
+                    assert_eq!(stream.download(&x)?, [expected]);
+                }
+                refused => assert_error(refused, &["needs the SPIR-V", "not available"]),
+            }
+        }
+        Ok(())
+    })
+}

@@ -122,3 +122,34 @@ fn misuse_is_an_error_and_the_next_launch_is_right() -> Outcome {
         Ok(())
     })
 }
+
+#[test]
+fn the_packed_sum_wraps_resets_and_notices_a_missing_workgroup() -> Outcome {
+    on_device(|device, stream| {
+        let source = glsl(
+            "#include <gridsync/last_workgroup_sum.glsl>
+             layout(local_size_x = 50) in;
+             layout(binding = 0) buffer Out { uint sum, winners; };
+             layout(push_constant) uniform P { uint callers; };
+             void main() {
+                 uint total;
+                 if (gl_WorkGroupID.x >= callers) return;
+                 if (gs_last_workgroup_sum(~gl_GlobalInvocationID.x, total)) { sum = total; winners++; }
+             }",
+        );
+        let Some(kernel) = kernel_needing(device, &[Feature::Int64Atomics], source)? else {
+            return Ok(());
+        };
+        for groups in [1u32, 2, 700, 700] {
+            let mut out = stream.zeros::<u32>(2)?;
+            stream.launch(&kernel, Grid::groups(groups as usize + 1), (&mut out, groups))?;
+            assert_error::<()>(Err(stream.recover()?.unwrap()), &["others did not"]);
+            stream.launch(&kernel, Grid::groups(groups as usize), (&mut out, groups))?;
+            assert_eq!(
+                stream.download(&out)?,
+                [(0..groups * 50).fold(0u32, |sum, id| sum.wrapping_add(!id)), 1]
+            );
+        }
+        Ok(())
+    })
+}

@@ -7,7 +7,7 @@ use gridsync::*;
 use crate::harness::*;
 
 /// Around a load, a workgroup, one round, the switch to several workgroups, and a full grid.
-const LENGTHS: [usize; 17] = [
+const LENGTHS: [usize; 19] = [
     0,
     1,
     2,
@@ -21,6 +21,8 @@ const LENGTHS: [usize; 17] = [
     8193,
     16_384,
     16_385,
+    49_152,
+    49_153,
     100_003,
     1 << 20,
     4_325_377,

@@ -11,8 +11,9 @@
 #define GS_STATE_FAULT 0
 #define GS_STATE_FAULT_VALUE 1
 #define GS_STATE_ARRIVALS 2
-#define GS_STATE_ALARM_RAISED 3
-#define GS_STATE_WORDS 4
+#define GS_STATE_ARRIVALS_SUM 3
+#define GS_STATE_ALARM_RAISED 4
+#define GS_STATE_WORDS 6
 
 // Words of a launch's alarm, which is in host memory so that checking it after every launch is cheap.
 #define GS_ALARM_INSPECT_STATE 0

@@ -8,17 +8,16 @@
 #ifndef GS_LAST_WORKGROUP_GLSL
 #define GS_LAST_WORKGROUP_GLSL
 
+#include <gridsync/arrive_once.glsl>
 #include <gridsync/fence.glsl>
 
 shared bool gs_workgroup_is_last;
-uint gs_last_workgroup_calls = 0u;
 
 // True in exactly one workgroup, which then sees what every workgroup wrote before its own call.
 // Every invocation of every workgroup calls it once, or none does.
 bool gs_last_workgroup() {
-    gs_last_workgroup_calls++;
+    uint workgroups = gs_begin_arrival();
     gs_workgroup_sync();
-    uint workgroups = gl_NumWorkGroups.x * gl_NumWorkGroups.y * gl_NumWorkGroups.z;
     if (workgroups == 1u) return true;
 
     if (gl_LocalInvocationIndex == 0u) {
@@ -34,17 +33,5 @@ bool gs_last_workgroup() {
     gs_workgroup_sync();
     return gs_workgroup_is_last;
 }
-
-// Wraps the kernel's main. A workgroup that skipped the call leaves the count of arrivals standing,
-// which would spoil this launch and the next, so it has the host look.
-void gs_main_within_last_workgroup();
-void main() {
-    gs_main_within_last_workgroup();
-    if (gl_LocalInvocationIndex != 0u) return;
-    if (gs_last_workgroup_calls == 0u) gs_raise_alarm();
-    if (gs_last_workgroup_calls > 1u) gs_fault(GS_FAULT_ARRIVED_TWICE, 0u, 0u);
-}
-#undef main
-#define main gs_main_within_last_workgroup
 
 #endif

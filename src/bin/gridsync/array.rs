@@ -1,7 +1,7 @@
 //! Arrays whose element type is known only at run time.
 
-use anyhow::{Context, Result};
-use gridsync::{Arg, Layout, Scalar, ViewMut, f16};
+use anyhow::{Context, Result, bail, ensure};
+use gridsync::{Layout, Scalar};
 
 /// What an array's bytes mean.
 #[derive(Clone)]
@@ -63,25 +63,43 @@ impl Shape {
         bytes.context("the array is too large")
     }
 
-    /// Whether this is of the type of a push constant. The launch checks its size.
-    pub fn suits_constant(&self, layout: &Layout) -> bool {
-        !matches!((&self.element, layout.scalar), (Element::Scalar(own), Some(wanted)) if *own != wanted)
-    }
-
-    /// The bytes as an argument of this element type, so that the launch can check it.
-    pub fn argument<'a>(&self, bytes: ViewMut<'a, u8>) -> gridsync::Result<Arg<'a>> {
-        Ok(match self.element {
-            Element::Record(_) | Element::Scalar(Scalar::U8) => bytes.into(),
-            Element::Scalar(Scalar::I8) => bytes.cast::<i8>()?.into(),
-            Element::Scalar(Scalar::U16) => bytes.cast::<u16>()?.into(),
-            Element::Scalar(Scalar::I16) => bytes.cast::<i16>()?.into(),
-            Element::Scalar(Scalar::F16) => bytes.cast::<f16>()?.into(),
-            Element::Scalar(Scalar::U32 | Scalar::Bool) => bytes.cast::<u32>()?.into(),
-            Element::Scalar(Scalar::I32) => bytes.cast::<i32>()?.into(),
-            Element::Scalar(Scalar::F32) => bytes.cast::<f32>()?.into(),
-            Element::Scalar(Scalar::U64) => bytes.cast::<u64>()?.into(),
-            Element::Scalar(Scalar::I64) => bytes.cast::<i64>()?.into(),
-            Element::Scalar(Scalar::F64) => bytes.cast::<f64>()?.into(),
-        })
+    /// Refuses an array that the launch would accept as plain scalars or bytes, but misread.
+    pub fn check(&self, layout: &Layout) -> Result<()> {
+        let ty = &layout.description;
+        let scalars = match &self.element {
+            Element::Scalar(scalar) => vec![*scalar],
+            Element::Record(record) => crate::npy::scalars_in(record)?,
+        };
+        if let Some((wanted, other)) = layout
+            .scalar
+            .and_then(|wanted| Some((wanted, scalars.into_iter().find(|&own| own != wanted)?)))
+        {
+            bail!("it holds `{other}`, but {ty} is made of `{wanted}`");
+        }
+        let Some(elements) = layout.elements.filter(|_| layout.fixed_bytes == 0) else {
+            return Ok(());
+        };
+        let stride = elements.stride as usize;
+        let bytes_from =
+            |axis: usize| Self { axes: self.axes[axis..].to_vec(), ..self.clone() }.bytes();
+        let last = self.axes.len().saturating_sub(1);
+        // A record, or else a row, must be one element or several; or several rows must make one.
+        let unit = bytes_from(if matches!(self.element, Element::Record(_)) {
+            self.axes.len()
+        } else {
+            last
+        })?;
+        let fits = match self.element {
+            Element::Record(_) if elements.scalar.is_none() => unit == stride,
+            _ => {
+                unit.is_multiple_of(stride)
+                    || (1..last).any(|axis| bytes_from(axis).is_ok_and(|bytes| bytes == stride))
+            }
+        };
+        ensure!(
+            fits,
+            "its rows or records are {unit} bytes, but the elements of {ty} are {stride} apart"
+        );
+        Ok(())
     }
 }

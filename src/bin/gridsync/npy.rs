@@ -6,7 +6,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use gridsync::Scalar;
-use npyz::{DType, Endianness, NpyHeader, Order, TypeStr, WriteOptions, WriterBuilder};
+use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, TypeStr, WriteOptions, WriterBuilder};
 
 use crate::array::{Element, Shape};
 
@@ -41,8 +41,7 @@ pub fn read(path: &Path, max_bytes: u64) -> Result<(Shape, Vec<u8>)> {
                 (ty.endianness() == Endianness::Big).then_some(scalar.bytes() as usize),
             )
         }
-        _ if is_plain_data(&dtype) => (Element::Record(dtype), None),
-        _ => bail!("its fields must be little-endian numbers, not {}", dtype.descr()),
+        _ => (scalars_in(&dtype).map(|_| Element::Record(dtype))?, None),
     };
     let shape = Shape { element, axes: header.shape().to_vec() };
     let expected = shape.bytes()?;
@@ -73,11 +72,20 @@ fn scalar_of(ty: &TypeStr) -> Result<Scalar> {
     })
 }
 
-fn is_plain_data(dtype: &DType) -> bool {
+/// The types of a record's fields, less its padding.
+pub fn scalars_in(dtype: &DType) -> Result<Vec<Scalar>> {
     match dtype {
-        DType::Plain(ty) => ty.endianness() != Endianness::Big && !ty.uses_pickled_array(),
-        DType::Array(_, element) => is_plain_data(element),
-        DType::Record(fields) => fields.iter().all(|field| is_plain_data(&field.dtype)),
+        DType::Plain(ty) if ty.type_char() == TypeChar::RawData => Ok(Vec::new()),
+        DType::Plain(ty) if ty.endianness() == Endianness::Big => {
+            bail!("its fields must be little-endian, not {ty}")
+        }
+        DType::Plain(ty) => Ok(vec![scalar_of(ty)?]),
+        DType::Array(_, element) => scalars_in(element),
+        DType::Record(fields) => Ok(fields
+            .iter()
+            .map(|field| scalars_in(&field.dtype))
+            .collect::<Result<Vec<_>>>()?
+            .concat()),
     }
 }
 

@@ -64,9 +64,11 @@ impl Run {
             })
             .collect::<Result<Vec<_>>>()?;
         for _ in 0..self.repeat {
-            let args =
-                operands.iter_mut().map(Operand::argument).collect::<gridsync::Result<Vec<_>>>()?;
-            stream.launch(&kernel, self.groups, args)?;
+            let args = operands
+                .iter_mut()
+                .zip(&interface.parameters)
+                .map(|(operand, parameter)| operand.argument(parameter));
+            stream.launch(&kernel, self.groups, args.collect::<gridsync::Result<Vec<_>>>()?)?;
         }
         stream.synchronize()?;
 

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use gridsync::{Arg, Buffer, Number, Parameter, ParameterKind, Stream};
+use gridsync::{Arg, Buffer, Layout, Number, Parameter, ParameterKind, Scalar, Stream, f16};
 
 use crate::array::Shape;
 use crate::npy;
@@ -55,37 +55,65 @@ impl Operand {
                 npy::read(Path::new(value), limit)
                     .with_context(|| format!("cannot read {value}"))?
             }
-            _ => numbers(parameter, value)?,
+            _ => numbers(layout, value)?,
         };
+        shape.check(layout)?;
         if !is_constant {
             return Ok(Self::Buffer(shape, stream.upload(&bytes)?));
         }
-        ensure!(shape.suits_constant(layout), "its dtype is not that of {}", layout.description);
         Ok(Self::Constant(bytes))
     }
 
-    pub fn argument(&mut self) -> gridsync::Result<Arg<'_>> {
-        match self {
-            Self::Buffer(shape, bytes) => shape.argument(bytes.view_mut()),
-            Self::Constant(bytes) => Ok(Arg::from_bytes(bytes)),
-        }
+    /// A buffer is passed as the scalar that its parameter is made of, or else as bytes.
+    pub fn argument(&mut self, parameter: &Parameter) -> gridsync::Result<Arg<'_>> {
+        let bytes = match self {
+            Self::Buffer(_, bytes) => bytes.view_mut(),
+            Self::Constant(bytes) => return Ok(Arg::from_bytes(bytes)),
+        };
+        Ok(
+            match parameter
+                .layout
+                .scalar
+                .filter(|_| !matches!(parameter.kind, ParameterKind::List { .. }))
+            {
+                None | Some(Scalar::U8) => bytes.into(),
+                Some(Scalar::I8) => bytes.cast::<i8>()?.into(),
+                Some(Scalar::U16) => bytes.cast::<u16>()?.into(),
+                Some(Scalar::I16) => bytes.cast::<i16>()?.into(),
+                Some(Scalar::F16) => bytes.cast::<f16>()?.into(),
+                Some(Scalar::U32 | Scalar::Bool) => bytes.cast::<u32>()?.into(),
+                Some(Scalar::I32) => bytes.cast::<i32>()?.into(),
+                Some(Scalar::F32) => bytes.cast::<f32>()?.into(),
+                Some(Scalar::U64) => bytes.cast::<u64>()?.into(),
+                Some(Scalar::I64) => bytes.cast::<i64>()?.into(),
+                Some(Scalar::F64) => bytes.cast::<f64>()?.into(),
+            },
+        )
     }
 }
 
-/// Numbers separated by commas, each as the one scalar that the parameter is made of.
-fn numbers(parameter: &Parameter, list: &str) -> Result<(Shape, Vec<u8>)> {
-    let Some(scalar) = parameter.layout.scalar else {
-        bail!(
-            "{} has members of several types, so it takes a structured .npy file",
-            parameter.layout.description
-        );
+/// Numbers separated by commas: one for each scalar of a fixed layout, or any number for an array.
+fn numbers(layout: &Layout, list: &str) -> Result<(Shape, Vec<u8>)> {
+    let (ty, count) = (&layout.description, list.split(',').count());
+    let places: Vec<(u64, Scalar)> = match (layout.fields.len(), layout.scalar) {
+        (0, Some(scalar)) => {
+            (0..count as u64).map(|index| (index * u64::from(scalar.bytes()), scalar)).collect()
+        }
+        (0, None) => bail!("{ty} has members of several types, so it takes a structured .npy file"),
+        (wanted, _) if wanted != count => bail!("{ty} takes {wanted} number(s), not {count}"),
+        _ => layout.fields.iter().map(|field| (field.offset, field.scalar)).collect(),
     };
-    let mut bytes = Vec::new();
-    for text in list.split(',') {
+    let end =
+        places.iter().map(|(offset, scalar)| offset + u64::from(scalar.bytes())).max().unwrap_or(0);
+    let mut bytes =
+        vec![0; if layout.fields.is_empty() { end } else { end.max(layout.fixed_bytes) } as usize];
+    for (text, (offset, scalar)) in list.split(',').zip(places) {
         let number = parse_number(text)
             .with_context(|| format!("`{text}` is not a number, FILE.npy or zeros:COUNT"))?;
         let bits = scalar.encode(number).with_context(|| format!("{text} is not a {scalar}"))?;
-        bytes.extend(&bits.to_le_bytes()[..scalar.bytes() as usize]);
+        let width = scalar.bytes() as usize;
+        bytes[offset as usize..][..width].copy_from_slice(&bits.to_le_bytes()[..width]);
     }
-    Ok((Shape::rows(list.split(',').count() as u64, scalar.bytes().into(), Some(scalar)), bytes))
+    let unit = layout.scalar.map_or(1, |scalar| u64::from(scalar.bytes()));
+    Ok((Shape::rows(bytes.len() as u64 / unit, unit, layout.scalar), bytes))
 }

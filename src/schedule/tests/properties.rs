@@ -183,7 +183,7 @@ impl Run {
 
     fn host_task(&mut self, stream: usize) {
         let stream = &mut self.streams[stream];
-        let task = self.scheduler.push_host_task(stream.id);
+        let task = self.scheduler.push_host_task(stream.id, None);
         self.host_tasks.insert(task, stream.past.commands);
         stream.past.host_tasks.push(task);
         stream.floor = stream.past.commands;

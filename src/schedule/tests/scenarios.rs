@@ -149,7 +149,7 @@ fn long_copies_take_the_transfer_queues_and_overlap_their_own_stream() {
 #[test]
 fn a_host_task_holds_its_dependents_and_nothing_else() {
     let ((mut scene, [a, b, c]), [x, y]) = (Scene::new(), <[TestBuffer; 2]>::default());
-    let task = scene.scheduler.push_host_task(a);
+    let task = scene.scheduler.push_host_task(a, None);
     scene.launch(a, &x);
     scene.launch(b, &x);
     scene.launch(c, &y);
@@ -182,4 +182,36 @@ fn a_history_forgets_finished_commands() {
         scene.scheduler.advance([(0, part + 1)]);
     }
     assert!(buffer.lock().span_count() <= 64);
+}
+
+#[test]
+fn reading_many_unfinished_slices_merges_them_and_keeps_every_writer() {
+    let ((mut scene, [a, b, reader]), buffer) = (Scene::new(), TestBuffer::default());
+    for part in 0..1000 {
+        scene.push(
+            [a, b][part as usize % 2],
+            Route::Compute,
+            &buffer,
+            part..part + 1,
+            Mode::Update,
+        );
+    }
+    scene.push(a, Route::InlineCopy, &buffer, 0..1000, Mode::Read);
+    assert_eq!(buffer.lock().span_count(), 1);
+    scene.shapes();
+    scene.push(reader, Route::Download, &buffer, 0..1000, Mode::Read);
+    assert_eq!(scene.shapes(), [(5, vec![0, 1], vec![1001])]);
+}
+
+#[test]
+fn recovering_keeps_a_failure_that_comes_after() {
+    let ((mut scene, [stream]), buffer) = (Scene::new(), TestBuffer::default());
+    let first = scene.launch(stream, &buffer);
+    let end = scene.scheduler.end_of(stream);
+    assert_eq!(scene.scheduler.end_of(stream), end);
+    let second = scene.launch(stream, &buffer);
+    scene.scheduler.fail(first, &Error::DeviceLost);
+    scene.scheduler.fail(second, &Error::WaitInCallback);
+    assert_eq!(scene.scheduler.take_failure(end), Some(Error::DeviceLost));
+    assert_eq!(scene.scheduler.failure(second), Some(&Error::WaitInCallback));
 }

@@ -35,7 +35,7 @@ pub fn renumber_bindings(
             _ => {}
         }
     }
-    remove_unreferenced(module, unused);
+    module.remove_unreferenced(unused);
 
     // The scheduler lets such launches overlap, so the driver and its validation must know too.
     for binding in
@@ -53,27 +53,4 @@ pub fn renumber_bindings(
     layouts
         .chain(std::iter::repeat_n(BindingLayout { uniform: false, count: 1 }, reserved_count))
         .collect()
-}
-
-/// Removes those of `variables` that no function or debug record mentions.
-fn remove_unreferenced(module: &mut Module, variables: Vec<Id>) {
-    let mut variables = rustc_hash::FxHashSet::from_iter(variables);
-    for instruction in module.code().chain(module.globals_of(Op::ExtInst)) {
-        for id in instruction.id_operands() {
-            variables.remove(&id);
-        }
-    }
-    module.globals.retain_mut(|global| match global.op {
-        Op::Variable => !variables.contains(&global.id),
-        Op::Name | Op::Decorate => !variables.contains(&global.operands[0]),
-        Op::EntryPoint => {
-            // The interface follows the name, whose last word ends in a zero byte.
-            let name_words =
-                global.operands[2..].iter().take_while(|&&word| word >> 24 != 0).count() + 1;
-            let interface = global.operands.split_off((2 + name_words).min(global.operands.len()));
-            global.operands.extend(interface.into_iter().filter(|id| !variables.contains(id)));
-            true
-        }
-        _ => true,
-    });
 }

@@ -227,6 +227,14 @@ impl Rewriter<'_> {
             Instruction::new(Op::Label, 0, merge, []),
         ]);
         if result != 0 {
+            // A shader that only loads and stores a narrow type has not yet asked to compute with it.
+            let arithmetic = match self.types.get(ty).ok().and_then(|ty| ty.scalar) {
+                Some(Scalar::U8 | Scalar::I8) => Capability::Int8,
+                Some(Scalar::U16 | Scalar::I16) => Capability::Int16,
+                Some(Scalar::F16) => Capability::Float16,
+                _ => Capability::Shader,
+            };
+            self.module.require(Op::Capability, [arithmetic as u32]);
             let zero = self.module.declare(Op::ConstantNull, ty, []);
             self.body.push(Instruction::new(Op::Phi, ty, result, [value, taken, zero, before]));
         }

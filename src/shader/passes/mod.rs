@@ -7,6 +7,7 @@ mod fences;
 mod loop_check;
 mod memory_operands;
 mod specialise;
+mod tables;
 
 use rspirv::spirv::{ExecutionMode, Op};
 
@@ -17,6 +18,7 @@ pub use fences::remove_fences;
 pub use loop_check::detect_cut_loops;
 pub use memory_operands::stated_alignment;
 pub use specialise::specialise;
+pub use tables::share_tables;
 
 use super::module::{Id, Module, string_operand};
 
