@@ -23,8 +23,10 @@ fn variants() -> Vec<(String, &'static str, Defines)> {
     }
     for element in ["u32", "i32", "f32", "u64", "i64", "f64"] {
         for operator in ["sum", "min", "max"] {
-            let defines = vec![flag(element), flag(operator)];
-            variants.push((format!("reduce_{operator}_{element}"), "reduce", defines));
+            for form in ["alone", "fenced"] {
+                let defines = [element, operator, form].map(flag).into();
+                variants.push((format!("reduce_{operator}_{element}_{form}"), "reduce", defines));
+            }
         }
     }
     variants.push((

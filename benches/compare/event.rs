@@ -13,14 +13,14 @@ const X_KERNEL_MICROSECONDS: usize = 200;
 const X_ROUNDS: usize = 26_000;
 
 pub fn rows(session: &mut Session) -> Result<()> {
-    session.row("event.hop", Job::new("hop", 500, 0, 15), hop)?;
+    session.row("event.hop", Job::new("hop", 500, 0, 101), hop)?;
     // Equal times show what the ordering costs. Equal work shows the kernels' own speed too.
     session.row(
         "event.x-pattern",
-        Job::new("x-pattern-timed", 1, X_KERNEL_MICROSECONDS, 51),
+        Job::new("x-pattern-timed", 1, X_KERNEL_MICROSECONDS, 201),
         |session, job| x_pattern(session, Job { size: rounds_lasting(session, job.size)?, ..job }),
     )?;
-    session.row("event.x-pattern-same-work", Job::new("x-pattern", 1, X_ROUNDS, 51), x_pattern)
+    session.row("event.x-pattern-same-work", Job::new("x-pattern", 1, X_ROUNDS, 201), x_pattern)
 }
 
 /// What `stir.comp` leaves.

@@ -9,12 +9,12 @@ pub const KINDS_WITH_WGPU_TWIN: [&str; 3] = ["chain", "round-trip", "read-back"]
 const THREADS: usize = 4;
 
 pub fn rows(session: &mut Session) -> Result<()> {
-    session.row("launch.chain", Job::new("chain", 2000, 0, 15), chain)?;
-    session.row("launch.chain-short", Job::new("chain", 20, 0, 201), chain)?;
-    session.row("launch.independent", Job::new("independent", 2000, 0, 15), independent)?;
+    session.row("launch.chain", Job::new("chain", 2000, 0, 51), chain)?;
+    session.row("launch.chain-short", Job::new("chain", 20, 0, 2001), chain)?;
+    session.row("launch.independent", Job::new("independent", 2000, 0, 51), independent)?;
     session.row("launch.threads", Job::new("threads", 2000 * THREADS, THREADS, 9), threads)?;
-    session.row("launch.round-trip", Job::new("round-trip", 1, 0, 1001), chain)?;
-    session.row("launch.read-back", Job::new("read-back", 1, 0, 1001), read_back)?;
+    session.row("launch.round-trip", Job::new("round-trip", 1, 0, 20_001), chain)?;
+    session.row("launch.read-back", Job::new("read-back", 1, 0, 20_001), read_back)?;
     session.row("launch.allocating", Job::new("allocating", 2000, 1 << 18, 9), allocating)?;
     session.row_with_memory("launch.million", Job::new("long-chain", 1_000_000, 0, 1), million)
 }

@@ -11,7 +11,7 @@ const OVERLAP_CHUNKS: usize = 16;
 const OVERLAP_ROUNDS: u32 = 64;
 
 pub fn rows(session: &mut Session) -> Result<()> {
-    let sizes = [("", 256 * WORDS_IN_MIB, 7), ("-3MB", 750_001, 51), ("-4kB", 1000, 501)];
+    let sizes = [("", 256 * WORDS_IN_MIB, 7), ("-3MB", 750_001, 51), ("-4kB", 1000, 5001)];
     for (suffix, len, samples) in sizes {
         session.row(
             &format!("transfer.pinned{suffix}"),

@@ -1,11 +1,14 @@
 #version 450
 // Reduces elements[begin..end] in one launch: each workgroup folds its share, and the last to finish
 // folds theirs. The order of operations depends only on the range and the grid, so float sums repeat.
+//
+// FENCED hands partials over in a buffer. PACKED is the 32-bit integer sum, which needs none. ALONE is
+// for one workgroup, whose launch is measurably quicker without a pattern's state.
 
 #extension GL_EXT_control_flow_attributes : require
-#ifdef PACKED
+#if defined(PACKED)
 #include <gridsync/last_workgroup_sum.glsl>
-#else
+#elif defined(FENCED)
 #include <gridsync/last_workgroup.glsl>
 #endif
 #include "operators.glsl"
@@ -56,46 +59,42 @@ Total fold_own_share() {
     return total;
 }
 
-#ifdef PACKED
-
-void main() {
-    uint total;
-    if (gs_last_workgroup_sum(fold_own_share(), total)) results[result_index] = total;
-}
-
-#else
-
-layout(binding = 2) buffer Partials { Element partials[]; };
+#ifndef PACKED
 shared Total subgroup_totals[THREADS];
 
-// Every invocation takes part; the first subgroup gets the answer.
-Total workgroup_combine(Total total) {
+// Every invocation takes part. True in one, which gets the answer in `total`.
+bool workgroup_combine(inout Total total) {
     total = subgroup_combine(total);
     if (subgroupElect()) subgroup_totals[gl_SubgroupID] = total;
     barrier();
-    if (gl_SubgroupID != 0u) return IDENTITY;
+    if (gl_SubgroupID != 0u) return false;
     total = IDENTITY;
     for (uint i = gl_SubgroupInvocationID; i < gl_NumSubgroups; i += gl_SubgroupSize) {
         total = combine(total, subgroup_totals[i]);
     }
-    return subgroup_combine(total);
+    total = subgroup_combine(total);
+    return subgroupElect();
 }
+#endif
+
+#ifdef FENCED
+layout(binding = 2) buffer Partials { Element partials[]; };
+#endif
 
 void main() {
-    bool holds_answer = gl_SubgroupID == 0u && gl_SubgroupInvocationID == 0u;
-    Total total = workgroup_combine(fold_own_share());
-    bool alone = gl_NumWorkGroups.x == 1u;
-    if (holds_answer && !alone) partials[gl_WorkGroupID.x] = to_element(total);
+    Total total = fold_own_share();
+#ifdef FENCED
+    if (workgroup_combine(total)) partials[gl_WorkGroupID.x] = to_element(total);
     if (!gs_last_workgroup()) return;
-
-    if (!alone) {
-        total = IDENTITY;
-        for (uint i = gl_LocalInvocationIndex; i < gl_NumWorkGroups.x; i += THREADS) {
-            total = combine(total, to_total(partials[i]));
-        }
-        total = workgroup_combine(total);
+    total = IDENTITY;
+    for (uint i = gl_LocalInvocationIndex; i < gl_NumWorkGroups.x; i += THREADS) {
+        total = combine(total, to_total(partials[i]));
     }
-    if (holds_answer) results[result_index] = to_element(total);
-}
-
 #endif
+#ifdef PACKED
+    bool has_answer = gs_last_workgroup_sum(total, total);
+#else
+    bool has_answer = workgroup_combine(total);
+#endif
+    if (has_answer) results[result_index] = to_element(total);
+}

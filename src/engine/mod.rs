@@ -217,6 +217,9 @@ impl State {
             })?;
         }
         scheduler.advance(reached);
+        if self.in_flight == 0 {
+            self.batch_size = FIRST_BATCH;
+        }
         Ok(())
     }
 }

@@ -20,8 +20,8 @@ pub enum Reduce {
 
 mod sealed {
     pub trait Kernels {
-        /// In the order of [`super::Reduce`].
-        const NAMES: [&'static str; 3];
+        /// For one workgroup and for several, in the order of [`super::Reduce`].
+        const NAMES: [[&'static str; 2]; 3];
         /// A 32-bit integer, whose sum can ride in the word that counts arrivals.
         const IS_WORD: bool;
     }
@@ -30,15 +30,20 @@ mod sealed {
 /// `u32`, `i32` and `f32`; and `u64`, `i64` and `f64` on devices that have them.
 pub trait Reducible: Pod + sealed::Kernels {}
 
+macro_rules! names {
+    ($operator:ident, $ty:ident) => {
+        [
+            concat!("reduce_", stringify!($operator), "_", stringify!($ty), "_alone"),
+            concat!("reduce_", stringify!($operator), "_", stringify!($ty), "_fenced"),
+        ]
+    };
+}
+
 macro_rules! reducible {
     ($($ty:ident: $is_word:literal),*) => {$(
         impl Reducible for $ty {}
         impl sealed::Kernels for $ty {
-            const NAMES: [&'static str; 3] = [
-                concat!("reduce_sum_", stringify!($ty)),
-                concat!("reduce_min_", stringify!($ty)),
-                concat!("reduce_max_", stringify!($ty)),
-            ];
+            const NAMES: [[&'static str; 2]; 3] = [names!(sum, $ty), names!(min, $ty), names!(max, $ty)];
             const IS_WORD: bool = $is_word;
         }
     )*};
@@ -91,18 +96,23 @@ impl Stream {
         result: ViewMut<'_, T>,
     ) -> Result<()> {
         let info = self.device().info();
-        let is_packed = operator == Reduce::Sum && T::IS_WORD && info.has(Feature::Int64Atomics);
-        let name = if is_packed { "reduce_sum_packed" } else { T::NAMES[operator as usize] };
         let threads = built_in::threads(&info.limits, REDUCE.threads);
+        let rounds = ((source.len() * size_of::<T>()) as u64)
+            .div_ceil(u64::from(threads * REDUCE.loads) * LOAD_BYTES);
+        let can_pack = operator == Reduce::Sum && T::IS_WORD && info.has(Feature::Int64Atomics);
+        let is_alone =
+            rounds <= if can_pack { REDUCE.rounds_alone_packed } else { REDUCE.rounds_alone };
+        let (is_packed, groups) =
+            if is_alone { (false, 1) } else { (can_pack, rounds.min(REDUCE.max_groups) as usize) };
+        let name = if is_packed {
+            "reduce_sum_packed"
+        } else {
+            T::NAMES[operator as usize][usize::from(!is_alone)]
+        };
         let kernel = self
             .device()
             .built_in(name, |source| source.specialise(0, threads).specialise(1, REDUCE.loads))?;
 
-        let rounds = ((source.len() * size_of::<T>()) as u64)
-            .div_ceil(u64::from(threads * REDUCE.loads) * LOAD_BYTES);
-        let rounds_alone = if is_packed { REDUCE.rounds_alone_packed } else { REDUCE.rounds_alone };
-        let groups =
-            if rounds <= rounds_alone { 1 } else { rounds.min(REDUCE.max_groups) as usize };
         let (elements, results) = match is_packed {
             // Signed sums wrap to the same bits.
             true => (Arg::from(source.cast::<u32>()?), Arg::from(result.cast::<u32>()?)),
@@ -111,7 +121,7 @@ impl Stream {
         let ((elements, begin), (results, result_index)) =
             (Arg::in_place(elements), Arg::in_place(results));
         let (grid, end) = (Grid::groups(groups), begin + source.len() as u32);
-        if is_packed {
+        if is_alone || is_packed {
             return self.launch(&kernel, grid, (elements, results, begin, end, result_index));
         }
         // SAFETY: the host never reads it.
