@@ -73,6 +73,15 @@ pub enum Error {
     /// A kernel appended more items than its list holds.
     #[error("{kernel} overflowed the list `{list}`: it holds {capacity} items and needs {needed}")]
     ListOverflow { kernel: String, list: String, capacity: usize, needed: usize },
+    /// A workgroup waited about a second for others, as when one of them skips a barrier.
+    #[error("{kernel} timed out: workgroup {workgroup} was waiting for {waiting_for}")]
+    WaitTimedOut { kernel: String, workgroup: u32, waiting_for: &'static str },
+    /// A launch demanded more workgroups than can run at once. The kernel did not get past joining.
+    #[error("{kernel} needs {demanded} workgroups to run at once, but no more than {resident} can")]
+    NotResident { kernel: String, demanded: u32, resident: u32 },
+    /// A kernel with a grid barrier got an ordinary [`Grid`](crate::Grid), or the other way round.
+    #[error("{kernel} must be launched with {expected}")]
+    WrongGrid { kernel: String, expected: &'static str },
     /// A kernel broke the contract of a pattern.
     #[error("{kernel} misused a pattern: {reason}")]
     PatternMisuse { kernel: String, reason: &'static str },

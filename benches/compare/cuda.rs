@@ -10,11 +10,12 @@ use gridsync::{DeviceInfo, DeviceKind};
 use crate::session::Job;
 
 /// Held here, so that a bundle can build them on the machine that has nvcc.
-const SOURCES: [(&str, &str); 6] = [
+const SOURCES: [(&str, &str); 7] = [
     ("twins.cu", include_str!("../cuda/twins.cu")),
     ("common.cuh", include_str!("../cuda/common.cuh")),
     ("launch.cuh", include_str!("../cuda/launch.cuh")),
     ("event.cuh", include_str!("../cuda/event.cuh")),
+    ("sync.cuh", include_str!("../cuda/sync.cuh")),
     ("transfer.cuh", include_str!("../cuda/transfer.cuh")),
     ("reduce.cuh", include_str!("../cuda/reduce.cuh")),
 ];

@@ -6,6 +6,7 @@ mod launch;
 mod reduce;
 mod report;
 mod session;
+mod sync;
 mod transfer;
 #[cfg(feature = "wgpu-twin")]
 mod wgpu_twin;
@@ -36,7 +37,7 @@ struct Options {
 fn main() -> Result<()> {
     let options = Options::parse();
     let mut session = Session::new(options.rows, options.smoke)?;
-    for rows in [launch::rows, event::rows, transfer::rows, reduce::rows] {
+    for rows in [launch::rows, event::rows, sync::rows, transfer::rows, reduce::rows] {
         rows(&mut session)?;
     }
     let report = session.finish();

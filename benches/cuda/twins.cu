@@ -8,6 +8,7 @@
 #include <string>
 
 #include "reduce.cuh"
+#include "sync.cuh"
 #include "transfer.cuh"
 
 static const std::map<std::string, void (*)(const Job&)> TWINS = {
@@ -21,6 +22,7 @@ static const std::map<std::string, void (*)(const Job&)> TWINS = {
     {"hop", hop},
     {"x-pattern", x_pattern},
     {"x-pattern-timed", x_pattern_timed},
+    {"barrier", grid_barrier},
     {"pinned", pinned_transfer},
     {"pageable", pageable_transfer},
     {"overlap", overlap},

@@ -10,6 +10,7 @@ use std::sync::Arc;
 
 pub use args::{Arg, Args, Uses, Value};
 pub(crate) use bind::{Bound, Operand};
+pub(crate) use grid::Resolved;
 pub use grid::{Extent, Grid};
 
 use crate::engine::Program;

@@ -44,6 +44,10 @@ impl Unit<'_> {
             .set_include_callback(|name, kind, from, depth| self.include(name, kind, from, depth));
         let name = without_nul("the name", self.name)?;
         let text = for_compiler(name, self.text)?;
+        // glslang would assume version 110, and answer with pages about its own built-ins.
+        if !text.contains("version") {
+            return Err(format!("{name}:1: error: the first line must be `#version 450` or later"));
+        }
         match compiler.compile_into_spirv(&text, ShaderKind::Compute, name, "main", Some(&options))
         {
             Ok(spirv) => Ok(Compiled {

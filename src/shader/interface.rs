@@ -14,6 +14,8 @@ pub struct Interface {
     pub workgroup_size: [u32; 3],
     /// Shared memory that a workgroup uses.
     pub shared_bytes: u64,
+    /// It uses `<gridsync/grid_sync.glsl>`, so it takes a [resident](crate::Grid::resident) grid.
+    pub has_grid_barrier: bool,
     /// In the order a launch passes them: buffers by set and binding, then push constants by offset.
     pub parameters: Vec<Parameter>,
     /// The specialisation constants, by id.
@@ -145,6 +147,9 @@ impl fmt::Display for Interface {
             "{}: workgroups of {x} x {y} x {z}, {} bytes of shared memory",
             self.name, self.shared_bytes
         )?;
+        if self.has_grid_barrier {
+            f.write_str(", a grid barrier")?;
+        }
         for parameter in &self.parameters {
             write!(f, "\n  {parameter}")?;
         }

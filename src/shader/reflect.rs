@@ -125,7 +125,12 @@ impl Reflector<'_> {
             parameters.extend(constants);
             push_constant_bytes = self.types.get(block)?.bytes;
         }
+        let has_grid_barrier = reserved.iter().any(|&(binding, _)| binding == abi::GRID_BINDING);
+        if has_grid_barrier {
+            self.refuse_launch_ids()?;
+        }
         let interface = Interface {
+            has_grid_barrier,
             name: name.to_owned(),
             workgroup_size: self.workgroup_size(entry)?,
             shared_bytes,
@@ -135,9 +140,36 @@ impl Reflector<'_> {
         Ok(Reflection { interface, bindings, push_constant_bytes, private_bytes, reserved })
     }
 
+    /// Workgroups that miss the roll leave, so a kernel that divides its work by these would skip some.
+    fn refuse_launch_ids(&self) -> Result<(), Problem> {
+        for variable in self
+            .module
+            .globals_of(Op::Variable)
+            .filter(|variable| self.usage.access(variable.id).is_some())
+        {
+            let name = match self
+                .types
+                .annotations
+                .get(variable.id, Decoration::BuiltIn)
+                .and_then(BuiltIn::from_u32)
+            {
+                Some(BuiltIn::WorkgroupId) => "gl_WorkGroupID",
+                Some(BuiltIn::GlobalInvocationId) => "gl_GlobalInvocationID",
+                Some(BuiltIn::NumWorkgroups) => {
+                    "gl_NumWorkGroups (as the last-workgroup patterns do)"
+                }
+                _ => continue,
+            };
+            return Err(Problem::unsupported(format!(
+                "it has a grid barrier and reads {name}, so it could skip work; use gs_grid_rank() and gs_grid_size()"
+            )));
+        }
+        Ok(())
+    }
+
     fn check_reserved(&self, binding: u32, block: Id) -> Result<(), Problem> {
         let words = match binding {
-            abi::STATE_BINDING => abi::STATE_WORDS,
+            abi::STATE_BINDING | abi::GRID_BINDING => abi::STATE_WORDS,
             abi::ALARM_BINDING => abi::ALARM_WORDS,
             _ => 0,
         };

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::Stream;
 use crate::buffer::{FirstUser, Lease, Purpose};
 use crate::engine::{Command, Dispatch, LaunchState};
-use crate::kernel::{Bound, Operand};
+use crate::kernel::{Bound, Operand, Resolved};
 use crate::schedule::Mode;
 use crate::{Arg, Args, Grid, Kernel, Result};
 
@@ -22,7 +22,9 @@ impl Stream {
     fn launch_with(&self, Kernel(program): &Kernel, grid: Grid, args: &[Arg<'_>]) -> Result<()> {
         self.device.check_owns(program.pipeline.gpu(), || program.interface.name.clone())?;
         let Bound { descriptors, others, constants } = Bound::new(program, args)?;
-        let Some(groups) = grid.resolve(program)? else { return Ok(()) };
+        let Some(Resolved { groups, least_resident }) = grid.resolve(program)? else {
+            return Ok(());
+        };
 
         let mut uses = SmallVec::new();
         // Buffers that stand in for arguments, and the views to copy them back to.
@@ -52,7 +54,10 @@ impl Stream {
 
         let take_state =
             || self.device.launch_states().take(|| LaunchState::new(self.device.gpu()));
-        let state = program.uses_state.then(take_state).transpose()?;
+        let mut state = program.uses_state.then(take_state).transpose()?;
+        if let (Some(state), Some(least)) = (&mut state, least_resident) {
+            state.describe_grid(groups[0], least, self.device.gpu().patience());
+        }
         let dispatch = Dispatch {
             program: program.clone(),
             groups,

@@ -11,7 +11,7 @@ use rspirv::spirv::Capability;
 
 use super::adapter::Family;
 use super::instance::LIFECYCLE;
-use super::{Adapter, DeviceInfo, Feature, failed};
+use super::{Adapter, DeviceInfo, Feature, Patience, failed};
 use crate::shader::{Lowered, Target};
 use crate::{Error, Result};
 
@@ -95,6 +95,10 @@ impl Gpu {
             });
         let extension = shader.extensions.iter().find(|name| !features.allows_extension(name));
         capability.or(extension.map(|name| format!("extension {name}")))
+    }
+
+    pub fn patience(&self) -> Patience {
+        self.adapter.quirks.patience
     }
 
     pub fn shader_target(&self) -> Target {

@@ -24,7 +24,7 @@ pub use memory::{Memory, RawBuffer};
 pub use pipeline::Pipeline;
 pub use pipeline_cache::PipelineCache;
 pub use queue::{Queue, Timelines};
-pub use quirks::Progress;
+pub use quirks::{Patience, Progress};
 pub use recorder::{Recorder, Span};
 pub use timestamps::Timestamps;
 

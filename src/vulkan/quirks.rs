@@ -11,8 +11,25 @@ pub enum Progress {
     None,
 }
 
+/// How long a shader waits, in polls of one word.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Patience {
+    /// Before it gives up: about a second.
+    pub budget: u32,
+    /// Before it decides that no more workgroups are about to start.
+    pub lull: u32,
+}
+
+impl Patience {
+    /// Measured on an H100, where a poll is a trip to the shared cache.
+    const GPU: Self = Self { budget: 3_000_000, lull: 32 };
+    /// A poll is a few instructions, and a workgroup starts only once its thread has woken.
+    const SOFTWARE: Self = Self { budget: 60_000_000, lull: 200_000 };
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Quirks {
+    pub patience: Patience,
     pub progress: Progress,
     /// All loops of an invocation share 65,535 iterations, and then end without a word.
     pub cuts_long_loops: bool,
@@ -22,8 +39,14 @@ pub struct Quirks {
 
 impl Quirks {
     pub fn of(driver: DriverId, driver_info: &str) -> Self {
-        let fair =
-            Self { progress: Progress::Fair, cuts_long_loops: false, fences_are_barriers: false };
+        let is_software = matches!(driver, DriverId::MESA_LLVMPIPE | DriverId::GOOGLE_SWIFTSHADER);
+        let patience = if is_software { Patience::SOFTWARE } else { Patience::GPU };
+        let fair = Self {
+            patience,
+            progress: Progress::Fair,
+            cuts_long_loops: false,
+            fences_are_barriers: false,
+        };
         let unknown = Self { progress: Progress::None, ..fair };
         match driver {
             // Passed every test of Sorensen et al., "Specifying and Testing GPU Workgroup Progress
@@ -56,12 +79,13 @@ mod tests {
 
     #[test]
     fn lavapipe_is_trusted_only_from_mesa_25() {
-        let lavapipe = |info| Quirks::of(DriverId::MESA_LLVMPIPE, info);
-        let old =
-            Quirks { progress: Progress::None, cuts_long_loops: true, fences_are_barriers: true };
-        assert_eq!(lavapipe("Mesa 22.3.6 (LLVM 15.0.6)"), old);
-        assert_eq!(lavapipe("a vendor's build"), old);
-        assert_eq!(lavapipe("Mesa 25.0.7-2~bpo12+1"), Quirks::of(DriverId::NVIDIA_PROPRIETARY, ""));
+        let lavapipe = |info| {
+            let quirks = Quirks::of(DriverId::MESA_LLVMPIPE, info);
+            (quirks.progress, quirks.cuts_long_loops, quirks.fences_are_barriers)
+        };
+        assert_eq!(lavapipe("Mesa 22.3.6 (LLVM 15.0.6)"), (Progress::None, true, true));
+        assert_eq!(lavapipe("a vendor's build"), (Progress::None, true, true));
+        assert_eq!(lavapipe("Mesa 25.0.7-2~bpo12+1"), (Progress::Fair, false, false));
     }
 
     #[test]

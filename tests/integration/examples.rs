@@ -4,7 +4,15 @@ use crate::harness::{program, run};
 
 #[test]
 fn examples_match_the_cpu() {
-    for name in ["hello", "split_kernel", "x_pattern", "last_workgroup", "append", "overlap"] {
+    for name in [
+        "hello",
+        "split_kernel",
+        "x_pattern",
+        "last_workgroup",
+        "append",
+        "grid_barrier",
+        "overlap",
+    ] {
         let (status, out, errors) = run(&mut program(&format!("examples/{name}")));
         assert!(
             status == Some(0) && out.contains("match") && out.contains("the CPU"),

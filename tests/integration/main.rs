@@ -11,6 +11,7 @@ mod devices;
 mod events;
 mod examples;
 mod failures;
+mod grid_barrier;
 mod harness;
 mod kernels;
 mod last_workgroup;

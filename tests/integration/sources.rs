@@ -154,6 +154,7 @@ fn compile_errors_give_file_and_line() -> Outcome {
     assert_error(compile("#include \"self\"\nvoid main() {}"), &["nest more than 64"]);
     assert_error(compile("void main() {}\n\0"), &["bad.comp:3", "NUL"]);
     assert_error(compile(""), &["bad.comp", "entry point"]);
+    assert_error(Shader::compile(Source::glsl("void main() {}")), &["kernel:1", "#version 450"]);
     assert_error(Source::glsl_file("no/such/file.comp"), &["cannot read no/such/file.comp"]);
 
     let huge = tempfile::NamedTempFile::new()?;

@@ -18,9 +18,9 @@ pub struct Run {
     kernel: PathBuf,
     #[command(flatten)]
     options: KernelOptions,
-    /// Workgroups along each axis
+    /// Workgroups along each axis; for a kernel with a grid barrier, the most that may take part
     #[arg(long, value_name = "X[,Y[,Z]]", value_parser = groups)]
-    groups: Grid,
+    groups: [usize; 3],
     /// Set a parameter to numbers (separated by commas), FILE.npy or zeros:COUNT
     #[arg(long = "arg", value_name = "NAME=VALUE", value_parser = assignment)]
     args: Vec<(String, String)>,
@@ -32,11 +32,11 @@ pub struct Run {
     repeat: u64,
 }
 
-fn groups(text: &str) -> Result<Grid> {
+fn groups(text: &str) -> Result<[usize; 3]> {
     match text.split(',').map(|axis| axis.trim().parse()).collect::<Result<Vec<usize>, _>>()?[..] {
-        [x] => Ok(Grid::groups(x)),
-        [x, y] => Ok(Grid::groups([x, y])),
-        [x, y, z] => Ok(Grid::groups([x, y, z])),
+        [x] => Ok([x, 1, 1]),
+        [x, y] => Ok([x, y, 1]),
+        [x, y, z] => Ok([x, y, z]),
         _ => bail!("a grid has three axes at most"),
     }
 }
@@ -53,6 +53,13 @@ impl Run {
         let shader = self.options.compile(&self.kernel)?;
         let interface = shader.interface();
         let values = self.values(interface)?;
+        let grid = match self.groups {
+            [most, 1, 1] if interface.has_grid_barrier => Grid::resident(most),
+            _ if interface.has_grid_barrier => {
+                bail!("a kernel with a grid barrier takes one number of --groups")
+            }
+            axes => Grid::groups(axes),
+        };
         let mut outputs = self.open_outputs(interface)?;
 
         let device = Device::new()?;
@@ -68,7 +75,7 @@ impl Run {
                 .iter_mut()
                 .zip(&interface.parameters)
                 .map(|(operand, parameter)| operand.argument(parameter));
-            stream.launch(&kernel, self.groups, args.collect::<gridsync::Result<Vec<_>>>()?)?;
+            stream.launch(&kernel, grid, args.collect::<gridsync::Result<Vec<_>>>()?)?;
         }
         stream.synchronize()?;
 

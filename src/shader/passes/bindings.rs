@@ -5,10 +5,15 @@ use rustc_hash::FxHashMap;
 
 use crate::shader::module::{Id, Module};
 use crate::shader::reflect::Binding;
-use crate::shader::{Access, BindingLayout};
+use crate::shader::{Access, BindingLayout, abi};
 
 /// The state and the alarm.
 const RESERVED_BINDINGS: usize = 2;
+
+/// The grid's binding is another name for the state.
+fn descriptor_of(reserved_binding: u32) -> u32 {
+    if reserved_binding == abi::GRID_BINDING { abi::STATE_BINDING } else { reserved_binding }
+}
 
 /// Numbers the user's bindings from zero, and puts the reserved ones after them.
 pub fn renumber_bindings(
@@ -18,7 +23,7 @@ pub fn renumber_bindings(
 ) -> Vec<BindingLayout> {
     let mut numbers: FxHashMap<Id, u32> = reserved
         .iter()
-        .map(|&(binding, variable)| (variable, bindings.len() as u32 + binding))
+        .map(|&(binding, variable)| (variable, bindings.len() as u32 + descriptor_of(binding)))
         .collect();
     for (number, binding) in (0..).zip(bindings) {
         numbers.extend(binding.variables.iter().map(|&variable| (variable, number)));
