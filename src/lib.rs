@@ -23,8 +23,9 @@
 //! - A [`Device`] compiles a [`Source`] into a [`Kernel`], and makes [`Stream`]s.
 //! - A stream makes [`Buffer`]s and queues launches, copies and [reductions](Stream::reduce).
 //! - Order follows from what each command reads and writes. [`Event`]s add any more that is wanted.
-//! - Inside a kernel, `<gridsync/last_workgroup.glsl>` and `<gridsync/append.glsl>` (with
-//!   [`AppendList`]) share results between workgroups.
+//! - Inside a kernel, `<gridsync/last_workgroup.glsl>`, `<gridsync/append.glsl>` (with
+//!   [`AppendList`]) and `<gridsync/grid_sync.glsl>` (with [`Grid::resident`]) share results between
+//!   workgroups.
 //!
 //! # Why it is safe
 //!

@@ -24,6 +24,9 @@ layout(set = GS_RESERVED_SET, binding = GS_GRID_BINDING, std430) buffer GsGrid {
 // and makes the word wrap every million arrivals, so that ordinary tests cross the wrap.
 #define GS_ARRIVAL 0x1000u
 #define GS_BARRIER_BROKEN 1u
+// The first polls are fenced before their answer is known, which overlaps the two. A long wait is not,
+// since its fences would slow the workgroups that it waits for.
+#define GS_EAGER_POLLS 4u
 
 shared uint gs_grid_verdict[2];
 shared bool gs_barrier_held;
@@ -78,12 +81,23 @@ bool gs_grid_join() {
     return true;
 }
 
-bool gs_await_barrier() {
+// Arrives, and acquires what the others released once they all have.
+bool gs_pass_barrier() {
+    gs_barrier_goal += gs_members * GS_ARRIVAL;
+    gs_release();
+    if (atomicAdd(gs_grid[GS_STATE_GRID_BARRIER], GS_ARRIVAL, GS_RELAXED) + GS_ARRIVAL == gs_barrier_goal) {
+        gs_acquire();
+        return true;
+    }
     for (uint poll = 0u; poll < gs_polls_allowed; poll++) {
         uint word = atomicLoad(gs_grid[GS_STATE_GRID_BARRIER], GS_RELAXED);
+        bool is_eager = poll < GS_EAGER_POLLS;
+        if (is_eager) gs_acquire();
         if ((word & GS_BARRIER_BROKEN) != 0u) return false;
         // Others may be one barrier ahead and no more, so the signed difference is right across a wrap.
-        if (int(word - gs_barrier_goal) >= 0) return true;
+        if (int(word - gs_barrier_goal) < 0) continue;
+        if (!is_eager) gs_acquire();
+        return true;
     }
     gs_time_out(GS_WAIT_GRID_BARRIER, gs_own_rank);
     atomicOr(gs_grid[GS_STATE_GRID_BARRIER], GS_BARRIER_BROKEN, GS_RELAXED);
@@ -99,13 +113,7 @@ bool gs_grid_sync() {
         gs_fault(GS_FAULT_NOT_JOINED, 0u, 0u);
         return false;
     }
-    if (gl_LocalInvocationIndex == 0u) {
-        gs_barrier_goal += gs_members * GS_ARRIVAL;
-        gs_release();
-        atomicAdd(gs_grid[GS_STATE_GRID_BARRIER], GS_ARRIVAL, GS_RELAXED);
-        gs_barrier_held = gs_await_barrier();
-        gs_acquire();
-    }
+    if (gl_LocalInvocationIndex == 0u) gs_barrier_held = gs_pass_barrier();
     gs_workgroup_sync();
     return gs_barrier_held;
 }
