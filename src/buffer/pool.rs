@@ -9,7 +9,6 @@ use std::sync::atomic::Ordering;
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
-use slotmap::Key;
 
 use crate::engine::{Block, Engine};
 use crate::schedule::StreamId;
@@ -153,9 +152,7 @@ impl Pool {
         let mut shelves = self.shelves.lock();
         let shelf = shelves.by_kind.get_mut(&(purpose, bytes))?;
         let own_busy = |stream: StreamId, most: u64| {
-            let is_own = |(_, block): &(u64, Arc<Block>)| {
-                block.last_stream.load(Ordering::Relaxed) == stream.data().as_ffi()
-            };
+            let is_own = |(_, block): &(u64, Arc<Block>)| block.was_last_used_by(stream);
             (shelf.len() as u64 >= (BUSY_BYTES / bytes).min(most))
                 .then(|| shelf.iter().position(is_own))?
         };

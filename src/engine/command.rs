@@ -2,13 +2,14 @@
 
 use std::ptr::NonNull;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use parking_lot::Mutex;
+use slotmap::Key;
 use smallvec::SmallVec;
 
 use super::{LaunchState, Slot};
-use crate::schedule::{Access, History, Mode, Route, Work};
+use crate::schedule::{Access, History, Mode, Route, StreamId, Work};
 use crate::shader::Interface;
 use crate::vulkan::{Memory, Pipeline, RawBuffer, Span, Timestamps};
 
@@ -23,6 +24,16 @@ pub struct Block {
     pub shared_with_host: bool,
     /// The stream that used it last, as a hint for the pool.
     pub last_stream: AtomicU64,
+}
+
+impl Block {
+    pub fn note_use_by(&self, stream: StreamId) {
+        self.last_stream.store(stream.data().as_ffi(), Ordering::Relaxed);
+    }
+
+    pub fn was_last_used_by(&self, stream: StreamId) -> bool {
+        self.last_stream.load(Ordering::Relaxed) == stream.data().as_ffi()
+    }
 }
 
 /// A range within a block. `B` is a reference in views and an `Arc` in commands.

@@ -110,7 +110,7 @@ impl Dispatch {
             0 => "some workgroups called gs_last_workgroup() and others did not",
             abi::FAULT_ARRIVED_TWICE => "it called gs_last_workgroup() more than once",
             abi::FAULT_NOT_JOINED => {
-                "it called gs_grid_sync() without a true result from gs_grid_join()"
+                "every workgroup must call gs_grid_join() once, and return if that is false"
             }
             abi::FAULT_NOT_RESIDENT => {
                 let demanded = state[abi::STATE_GRID_LEAST as usize];

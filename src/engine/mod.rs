@@ -8,11 +8,9 @@ mod service;
 mod slots;
 mod wait;
 
-use std::sync::atomic::Ordering;
 use std::sync::{Arc, Weak};
 
 use parking_lot::{Condvar, Mutex};
-use slotmap::Key;
 use smallvec::SmallVec;
 
 pub use callbacks::is_in_callback;
@@ -108,7 +106,7 @@ impl Engine {
     /// [`Recorder`](crate::vulkan::Recorder) method that records it.
     pub unsafe fn enqueue(&self, stream: StreamId, command: Command) -> Result<Point> {
         for (region, _) in command.regions() {
-            region.block.last_stream.store(stream.data().as_ffi(), Ordering::Relaxed);
+            region.block.note_use_by(stream);
         }
         let is_long = matches!(command.route(), Route::Upload | Route::Download);
         let mut state = self.lock_with_room(stream)?;

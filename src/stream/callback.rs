@@ -24,6 +24,7 @@ impl Stream {
         callback: impl FnOnce(Result<&mut [T]>) + Send + 'static,
     ) -> Result<()> {
         let region = self.own(buffer.view().region, "the buffer")?;
+        region.block.note_use_by(self.id);
         let kept = region.share();
         let with_elements = move |status: Result<()>| {
             // SAFETY: every earlier use of the buffer has ended and every later one waits for this

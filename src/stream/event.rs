@@ -1,7 +1,7 @@
 //! Events: points in a stream that others can wait for and time.
 
 use std::fmt;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::Stream;
@@ -33,7 +33,7 @@ impl Stream {
         let slot = Arc::new(
             self.device.timestamps().take(|| Timestamps::new(self.device.gpu(), SLOTS_IN_PAGE))?,
         );
-        self.engine().join(self.id, self.engine().mark(self.id, Weak::new())?)?;
+        self.stop_overlap()?;
         // SAFETY: the slot is of this device, and no other command has it.
         unsafe { self.engine().enqueue(self.id, Command::Timestamp(slot.clone())) }?;
         let event = Event { timestamp: Some(slot), ..self.record()? };

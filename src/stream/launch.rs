@@ -56,6 +56,8 @@ impl Stream {
             || self.device.launch_states().take(|| LaunchState::new(self.device.gpu()));
         let mut state = program.uses_state.then(take_state).transpose()?;
         if let (Some(state), Some(least)) = (&mut state, least_resident) {
+            // Unrelated work from earlier in the stream would otherwise keep workgroups from joining.
+            self.stop_overlap()?;
             state.describe_grid(groups[0], least, self.device.gpu().patience());
         }
         let dispatch = Dispatch {

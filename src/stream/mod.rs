@@ -7,7 +7,7 @@ mod launch;
 mod transfer;
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 pub use event::Event;
@@ -61,6 +61,11 @@ impl Stream {
     /// Buffers that the failed work wrote hold unspecified values, which can now be read.
     pub fn recover(&self) -> Result<Option<Error>> {
         self.engine().recover(self.id)
+    }
+
+    /// Makes work queued from now on wait for all that is queued so far, conflict or not.
+    fn stop_overlap(&self) -> Result<()> {
+        self.engine().join(self.id, self.engine().mark(self.id, Weak::new())?)
     }
 
     fn engine(&self) -> &Arc<Engine> {

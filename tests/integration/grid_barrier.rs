@@ -209,11 +209,38 @@ fn misuse_is_named() -> Outcome {
         );
         stream.launch(&unjoined, Grid::resident(0), ())?;
         assert_eq!(stream.recover()?, None);
-        stream.launch(&unjoined, Grid::resident(2), ())?;
-        assert_error::<()>(
-            Err(stream.recover()?.unwrap()),
-            &["without a true result from gs_grid_join()"],
+        for body in [
+            "gs_grid_sync();",
+            "for (uint i = gs_grid_rank(); i < 16; i += gs_grid_size()) s = i;",
+            "if (gs_grid_join() && gs_grid_sync() && gs_grid_join()) s = 1;",
+        ] {
+            stream.launch(&kernel(body)?, Grid::resident(2), ())?;
+            assert_error::<()>(Err(stream.recover()?.unwrap()), &["must call gs_grid_join() once"]);
+        }
+        Ok(())
+    })
+}
+
+#[test]
+fn striding_by_the_grid_covers_every_tile_at_any_workgroup_size() -> Outcome {
+    on_device(|device, stream| {
+        let source = glsl(
+            "#include <gridsync/grid_sync.glsl>
+             layout(local_size_x_id = 0) in;
+             layout(binding = 0) buffer Visits { uint visits[]; };
+             void main() {
+                 if (!gs_grid_join()) return;
+                 for (uint tile = gs_grid_rank(); tile < visits.length(); tile += gs_grid_size()) {
+                     atomicAdd(visits[tile], 1);
+                 }
+             }",
         );
+        for threads in [1, 12, 100] {
+            let (kernel, mut visits) =
+                (device.kernel(source.clone().specialise(0, threads))?, stream.zeros::<u32>(1000)?);
+            stream.launch(&kernel, Grid::resident(300), &mut visits)?;
+            assert_eq!(stream.download(&visits)?, [threads; 1000]);
+        }
         Ok(())
     })
 }

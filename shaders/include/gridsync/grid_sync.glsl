@@ -30,12 +30,22 @@ layout(set = GS_RESERVED_SET, binding = GS_GRID_BINDING, std430) buffer GsGrid {
 
 shared uint gs_grid_verdict[2];
 shared bool gs_barrier_held;
-uint gs_own_rank = 0u, gs_members = 0u, gs_polls_allowed = 0u, gs_barrier_goal = 0u;
+uint gs_joins = 0u, gs_own_rank = 0u, gs_members = 0u, gs_polls_allowed = 0u, gs_barrier_goal = 0u;
+
+// Fails the launch unless this workgroup is a member.
+bool gs_check_joined() {
+    if (gs_members == 0u) gs_fault(GS_FAULT_NOT_JOINED, 0u, 0u);
+    return gs_members != 0u;
+}
 
 // This workgroup's number, from 0 to gs_grid_size() - 1.
-uint gs_grid_rank() { return gs_own_rank; }
-// How many workgroups take part.
-uint gs_grid_size() { return gs_members; }
+uint gs_grid_rank() {
+    gs_check_joined();
+    return gs_own_rank;
+}
+
+// How many workgroups take part. Never zero, so that a loop which strides by it always ends.
+uint gs_grid_size() { return max(gs_members, 1u); }
 
 // The first workgroup waits while others keep coming, and for the least number that the launch demands.
 uint gs_close_roll() {
@@ -68,6 +78,7 @@ uint gs_await_roll(uint rank) {
 
 // Every invocation calls it once, before anything else. False means return now.
 bool gs_grid_join() {
+    gs_joins++;
     if (gl_LocalInvocationIndex == 0u) {
         gs_polls_allowed = gs_patience();
         uint rank = atomicAdd(gs_grid[GS_STATE_GRID_ROLL], 1u, GS_RELAXED);
@@ -109,10 +120,7 @@ bool gs_pass_barrier() {
 bool gs_grid_sync() {
     gs_workgroup_sync();
     if (gs_members == 1u) return true;
-    if (gs_members == 0u) {
-        gs_fault(GS_FAULT_NOT_JOINED, 0u, 0u);
-        return false;
-    }
+    if (!gs_check_joined()) return false;
     if (gl_LocalInvocationIndex == 0u) gs_barrier_held = gs_pass_barrier();
     gs_workgroup_sync();
     return gs_barrier_held;
@@ -123,6 +131,7 @@ void gs_main_within_grid();
 void main() {
     gs_main_within_grid();
     if (gl_LocalInvocationIndex != 0u) return;
+    if (gs_joins != 1u) gs_fault(GS_FAULT_NOT_JOINED, 0u, 0u);
     gs_release();
     uint left = atomicAdd(gs_grid[GS_STATE_GRID_LEFT], 1u, GS_RELAXED) + 1u;
     if (left != atomicLoad(gs_grid[GS_STATE_GRID_LAUNCHED], GS_RELAXED)) return;

@@ -7,7 +7,7 @@
 
 #include <gridsync/state.glsl>
 
-// About a second's worth of polls, as the host reckons it.
+// About a second's worth of polls, as the host reckons it. It sets this for resident launches only.
 uint gs_patience() {
     return atomicLoad(gs_state[GS_STATE_PATIENCE], GS_RELAXED);
 }
