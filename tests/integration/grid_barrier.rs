@@ -83,24 +83,25 @@ fn rounds(device: &Device) -> u32 {
     if device.info().kind == DeviceKind::Software { 50 } else { 10_000 }
 }
 
-/// Has two workgroups run at once, or checks the error of a device on which they cannot.
-fn two_can_meet(stream: &Stream, relay: &mut Relay) -> Result<bool> {
-    let launched = relay.launch(stream, Grid::exactly_resident(2), 2, [0, 0]);
-    match launched.and_then(|()| stream.recover()?.map_or(Ok(()), Err)) {
-        Ok(()) => relay.members(stream).map(|members| assert_eq!(members, 2)).map(|()| true),
-        Err(error) => {
-            let info = stream.device().info();
-            assert!(
-                info.progress == Progress::None || info.kind == DeviceKind::Software,
-                "{error}"
-            );
-            assert_eq!(
-                error,
-                Error::NotResident { kernel: "relay".into(), demanded: 2, resident: 1 }
-            );
-            Ok(false)
-        }
+/// Demands two workgroups and checks the outcome. False if they could not run at once, which is
+/// always so without a promise of progress, and on a software driver depends on its threads.
+fn check_pair(
+    stream: &Stream,
+    relay: &mut Relay,
+    oddities: [u32; 2],
+    expected: Option<Error>,
+) -> Result<bool> {
+    let refusal = relay.launch(stream, Grid::exactly_resident(2), 3, oddities).err();
+    let (outcome, info) = (refusal.or(stream.recover()?), stream.device().info());
+    if outcome == Some(Error::NotResident { kernel: "relay".into(), demanded: 2, resident: 1 }) {
+        assert!(info.progress == Progress::None || info.kind == DeviceKind::Software);
+        return Ok(false);
     }
+    assert_eq!(outcome, expected);
+    if outcome.is_none() {
+        assert_eq!(relay.members(stream)?, 2);
+    }
+    Ok(true)
 }
 
 #[test]
@@ -141,7 +142,7 @@ fn launches_on_several_streams_share_the_device() -> Outcome {
 fn without_a_promise_of_progress_one_workgroup_does_it_all() -> Outcome {
     on_own_device(DeviceOptions::without_progress, |_, stream| {
         let mut relay = Relay::new(stream, 64)?;
-        assert!(!two_can_meet(stream, &mut relay)?);
+        assert!(!check_pair(stream, &mut relay, [0, 0], None)?);
         relay.launch(stream, Grid::resident(usize::MAX), 100, [0, 0])?;
         assert_eq!(relay.members(stream)?, 1);
         Ok(())
@@ -152,19 +153,11 @@ fn without_a_promise_of_progress_one_workgroup_does_it_all() -> Outcome {
 fn a_slow_workgroup_is_waited_for_and_a_missing_one_is_an_error() -> Outcome {
     on_own_device(std::convert::identity, |_, stream| {
         let mut relay = Relay::new(stream, 32)?;
-        if !two_can_meet(stream, &mut relay)? {
-            return Ok(());
-        }
-        relay.launch(stream, Grid::exactly_resident(2), 3, [10, 0])?;
-        assert_eq!(relay.members(stream)?, 2);
-
-        relay.launch(stream, Grid::exactly_resident(2), 3, [0, 1])?;
         let waiting_for = "the others at the grid barrier";
-        assert_eq!(
-            stream.recover()?,
-            Some(Error::WaitTimedOut { kernel: "relay".into(), workgroup: 0, waiting_for })
-        );
-        assert!(two_can_meet(stream, &mut relay)?);
+        let timed_out = Error::WaitTimedOut { kernel: "relay".into(), workgroup: 0, waiting_for };
+        check_pair(stream, &mut relay, [10, 0], None)?;
+        check_pair(stream, &mut relay, [0, 1], Some(timed_out))?;
+        check_pair(stream, &mut relay, [0, 0], None)?;
         Ok(())
     })
 }
