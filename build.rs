@@ -23,7 +23,7 @@ fn variants() -> Vec<(String, &'static str, Defines)> {
     }
     for element in ["u32", "i32", "f32", "u64", "i64", "f64"] {
         for operator in ["sum", "min", "max"] {
-            for form in ["alone", "fenced"] {
+            for form in ["direct", "alone", "fenced"] {
                 let defines = [element, operator, form].map(flag).into();
                 variants.push((format!("reduce_{operator}_{element}_{form}"), "reduce", defines));
             }

@@ -3,7 +3,8 @@
 // folds theirs. The order of operations depends only on the range and the grid, so float sums repeat.
 //
 // FENCED hands partials over in a buffer. PACKED is the 32-bit integer sum, which needs none. ALONE is
-// for one workgroup, whose launch is measurably quicker without a pattern's state.
+// for one workgroup, whose launch is measurably quicker without a pattern's state, and quicker again as
+// DIRECT, which takes pointers and so has no descriptors to fetch.
 
 #extension GL_EXT_control_flow_attributes : require
 #if defined(PACKED)
@@ -13,10 +14,21 @@
 #endif
 #include "operators.glsl"
 
+#ifdef DIRECT
+#extension GL_EXT_buffer_reference : require
+layout(buffer_reference, buffer_reference_align = 16) readonly buffer Elements { Element at[]; };
+layout(buffer_reference, buffer_reference_align = 16) readonly buffer Packs { Pack at[]; };
+layout(buffer_reference, buffer_reference_align = 16) writeonly buffer Results { Element at[]; };
+layout(push_constant) uniform Range { Packs source; Results target; uint begin, end, result_index; };
+#define elements Elements(source).at
+#define packs source.at
+#define results target.at
+#else
 layout(binding = 0) readonly buffer Elements { Element elements[]; };
 layout(binding = 0) readonly buffer Packs { Pack packs[]; };
 layout(binding = 1) writeonly buffer Results { Element results[]; };
 layout(push_constant) uniform Range { uint begin, end, result_index; };
+#endif
 
 layout(local_size_x_id = 0) in;
 // Loads that an invocation has in flight at once.

@@ -78,7 +78,7 @@ impl<'a> Arg<'a> {
         if let Payload::Buffer(loan) = &mut arg.payload {
             let alignment = loan.region.block.raw.gpu().info().limits.storage_alignment.max(16);
             let lead = loan.region.offset % u64::from(alignment);
-            if lead > 0 && lead.is_multiple_of(arg.ty.bytes.into()) && loan.region.bytes > 0 {
+            if lead > 0 && lead.is_multiple_of(arg.ty.bytes.into()) {
                 loan.region.offset -= lead;
                 loan.region.bytes += lead;
                 loan.mode = if loan.mode == Mode::Read { Mode::Read } else { Mode::Update };

@@ -18,10 +18,19 @@ pub enum Reduce {
     Max,
 }
 
+/// The forms of `reduce.comp`.
+#[derive(Clone, Copy, PartialEq)]
+enum Form {
+    Direct,
+    Alone,
+    Fenced,
+    Packed,
+}
+
 mod sealed {
     pub trait Kernels {
-        /// For one workgroup and for several, in the order of [`super::Reduce`].
-        const NAMES: [[&'static str; 2]; 3];
+        /// By [`super::Reduce`], then by [`super::Form`].
+        const NAMES: [[&'static str; 3]; 3];
         /// A 32-bit integer, whose sum can ride in the word that counts arrivals.
         const IS_WORD: bool;
     }
@@ -33,6 +42,7 @@ pub trait Reducible: Pod + sealed::Kernels {}
 macro_rules! names {
     ($operator:ident, $ty:ident) => {
         [
+            concat!("reduce_", stringify!($operator), "_", stringify!($ty), "_direct"),
             concat!("reduce_", stringify!($operator), "_", stringify!($ty), "_alone"),
             concat!("reduce_", stringify!($operator), "_", stringify!($ty), "_fenced"),
         ]
@@ -43,7 +53,7 @@ macro_rules! reducible {
     ($($ty:ident: $is_word:literal),*) => {$(
         impl Reducible for $ty {}
         impl sealed::Kernels for $ty {
-            const NAMES: [[&'static str; 2]; 3] = [names!(sum, $ty), names!(min, $ty), names!(max, $ty)];
+            const NAMES: [[&'static str; 3]; 3] = [names!(sum, $ty), names!(min, $ty), names!(max, $ty)];
             const IS_WORD: bool = $is_word;
         }
     )*};
@@ -102,12 +112,18 @@ impl Stream {
         let can_pack = operator == Reduce::Sum && T::IS_WORD && info.has(Feature::Int64Atomics);
         let is_alone =
             rounds <= if can_pack { REDUCE.rounds_alone_packed } else { REDUCE.rounds_alone };
-        let (is_packed, groups) =
-            if is_alone { (false, 1) } else { (can_pack, rounds.min(REDUCE.max_groups) as usize) };
+        let (form, groups) = match is_alone {
+            true => (if info.has(Feature::Pointers) { Form::Direct } else { Form::Alone }, 1),
+            false => (
+                if can_pack { Form::Packed } else { Form::Fenced },
+                rounds.min(REDUCE.max_groups) as usize,
+            ),
+        };
+        let is_packed = form == Form::Packed;
         let name = if is_packed {
             "reduce_sum_packed"
         } else {
-            T::NAMES[operator as usize][usize::from(!is_alone)]
+            T::NAMES[operator as usize][form as usize]
         };
         let kernel = self
             .device()
@@ -121,7 +137,7 @@ impl Stream {
         let ((elements, begin), (results, result_index)) =
             (Arg::in_place(elements), Arg::in_place(results));
         let (grid, end) = (Grid::groups(groups), begin + source.len() as u32);
-        if is_alone || is_packed {
+        if form != Form::Fenced {
             return self.launch(&kernel, grid, (elements, results, begin, end, result_index));
         }
         // SAFETY: the host never reads it.
