@@ -16,11 +16,11 @@
 
 #ifdef DIRECT
 #extension GL_EXT_buffer_reference : require
-layout(buffer_reference, buffer_reference_align = 16) readonly buffer Elements { Element at[]; };
 layout(buffer_reference, buffer_reference_align = 16) readonly buffer Packs { Pack at[]; };
 layout(buffer_reference, buffer_reference_align = 16) writeonly buffer Results { Element at[]; };
 layout(push_constant) uniform Range { Packs source; Results target; uint begin, end, result_index; };
-#define elements Elements(source).at
+// Not a second pointer type: SwiftShader crashes on a cast between them.
+#define ELEMENT(i) source.at[(i) / PACK][(i) % PACK]
 #define packs source.at
 #define results target.at
 #else
@@ -28,6 +28,7 @@ layout(binding = 0) readonly buffer Elements { Element elements[]; };
 layout(binding = 0) readonly buffer Packs { Pack packs[]; };
 layout(binding = 1) writeonly buffer Results { Element results[]; };
 layout(push_constant) uniform Range { uint begin, end, result_index; };
+#define ELEMENT(i) elements[i]
 #endif
 
 layout(local_size_x_id = 0) in;
@@ -65,8 +66,8 @@ Total fold_own_share() {
     if (gl_WorkGroupID.x == 0u) {
         uint head_end = min(first_pack * PACK, end);
         uint tail = max(end_pack * PACK, head_end) + thread;
-        if (begin + thread < head_end) total = combine(total, to_total(elements[begin + thread]));
-        if (tail < end) total = combine(total, to_total(elements[tail]));
+        if (begin + thread < head_end) total = combine(total, to_total(ELEMENT(begin + thread)));
+        if (tail < end) total = combine(total, to_total(ELEMENT(tail)));
     }
     return total;
 }
