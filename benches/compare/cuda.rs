@@ -10,7 +10,7 @@ use gridsync::{DeviceInfo, DeviceKind};
 use crate::session::Job;
 
 /// Held here, so that a bundle can build them on the machine that has nvcc.
-const SOURCES: [(&str, &str); 7] = [
+const SOURCES: [(&str, &str); 24] = [
     ("twins.cu", include_str!("../cuda/twins.cu")),
     ("common.cuh", include_str!("../cuda/common.cuh")),
     ("launch.cuh", include_str!("../cuda/launch.cuh")),
@@ -18,6 +18,23 @@ const SOURCES: [(&str, &str); 7] = [
     ("sync.cuh", include_str!("../cuda/sync.cuh")),
     ("transfer.cuh", include_str!("../cuda/transfer.cuh")),
     ("reduce.cuh", include_str!("../cuda/reduce.cuh")),
+    ("dispatch.cuh", include_str!("../cuda/dispatch.cuh")),
+    ("tuning.cuh", include_str!("../cuda/tuning.cuh")),
+    ("collective.cuh", include_str!("../cuda/collective.cuh")),
+    ("flag.cuh", include_str!("../cuda/flag.cuh")),
+    ("hand_off.cuh", include_str!("../cuda/hand_off.cuh")),
+    ("channel.cuh", include_str!("../cuda/channel.cuh")),
+    ("sums.cuh", include_str!("../cuda/sums.cuh")),
+    ("patch.cuh", include_str!("../cuda/patch.cuh")),
+    ("in_memory.cuh", include_str!("../cuda/in_memory.cuh")),
+    ("on_chip.cuh", include_str!("../cuda/on_chip.cuh")),
+    ("stencil.cuh", include_str!("../cuda/stencil.cuh")),
+    ("heat.cuh", include_str!("../cuda/heat.cuh")),
+    ("wave.cuh", include_str!("../cuda/wave.cuh")),
+    ("lattice.cuh", include_str!("../cuda/lattice.cuh")),
+    ("cg_kernels.cuh", include_str!("../cuda/cg_kernels.cuh")),
+    ("cg.cuh", include_str!("../cuda/cg.cuh")),
+    ("bfs.cuh", include_str!("../cuda/bfs.cuh")),
 ];
 
 pub struct Cuda {

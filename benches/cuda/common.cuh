@@ -5,6 +5,7 @@
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -18,14 +19,26 @@
 #define EXPECT(condition) \
     do { if (!(condition)) fail(#condition, "a result is wrong"); } while (0)
 
+__host__ __device__ constexpr size_t ceil_div(size_t amount, size_t unit) { return (amount + unit - 1) / unit; }
+
+// Stops the compiler from holding what follows from an index, such as addresses, in registers
+// throughout a loop. Kernels that fill their registers with data would spill otherwise.
+template <class Index> __device__ Index unhoisted(Index index) {
+    asm volatile("" : "+r"(index));
+    return index;
+}
+
+// Puts work on a stream. It is empty if this device cannot do the work that way.
+using Run = std::function<void()>;
+
+inline void report(const char* peer, double microseconds) { std::printf("%s %.4f\n", peer, microseconds); }
+
 struct Job {
     size_t count, size, samples;
 
     size_t batches() const { return samples + 1; }
 
-    template <class Batch> void time(const char* peer, Batch batch) const {
-        std::printf("%s %.4f\n", peer, median(batch));
-    }
+    template <class Batch> void time(const char* peer, Batch batch) const { report(peer, median(batch)); }
 
     // The median time an operation, by the host's clock, after one batch to warm up.
     template <class Batch> double median(Batch batch) const {
@@ -49,21 +62,36 @@ struct Stream {
     operator cudaStream_t() const { return raw; }
     void synchronize() const { CUDA(cudaStreamSynchronize(raw)); }
 
-    template <class Work> void time(const Job& job, const char* peer, Work work) const {
-        job.time(peer, [&] { work(); synchronize(); });
+    template <class T> void clear(T* memory, size_t len) const { CUDA(cudaMemsetAsync(memory, 0, len * sizeof(T), raw)); }
+
+    template <class Work> double median(const Job& job, Work work) const {
+        return job.median([&] { work(); synchronize(); });
     }
+
+    template <class Work> void time(const Job& job, const char* peer, Work work) const { report(peer, median(job, work)); }
 
     // Captures the work once, and times replays of it.
     template <class Work> void time_graph(const Job& job, const char* peer, Work work) const {
+        time(job, peer, capture(work));
+    }
+
+    template <class Work> Run capture(Work work) const {
         cudaGraph_t graph;
-        cudaGraphExec_t instance;
         CUDA(cudaStreamBeginCapture(raw, cudaStreamCaptureModeGlobal));
         work();
         CUDA(cudaStreamEndCapture(raw, &graph));
-        CUDA(cudaGraphInstantiate(&instance, graph));
-        time(job, peer, [&] { CUDA(cudaGraphLaunch(instance, raw)); });
-        CUDA(cudaGraphExecDestroy(instance));
-        CUDA(cudaGraphDestroy(graph));
+        Run run = replay(graph);
+        CUDA(cudaGetLastError());
+        return run;
+    }
+
+    // Takes over the graph. If CUDA refuses it, the run is empty and cudaGetLastError says why.
+    Run replay(cudaGraph_t graph) const {
+        std::shared_ptr<CUgraph_st> source(graph, cudaGraphDestroy);
+        cudaGraphExec_t instantiated;
+        if (cudaGraphInstantiate(&instantiated, graph)) return {};
+        std::shared_ptr<CUgraphExec_st> instance(instantiated, cudaGraphExecDestroy);
+        return [source, instance, stream = raw] { CUDA(cudaGraphLaunch(instance.get(), stream)); };
     }
 };
 
@@ -106,12 +134,17 @@ template <class T> std::vector<T> download(const T* memory, size_t len) {
     return data;
 }
 
+__host__ __device__ inline unsigned noise_at(unsigned i) {
+    unsigned x = i * 0x9e3779b1u;
+    x = (x ^ x >> 15) * 0x85ebca6bu;
+    return x ^ x >> 13;
+}
+
+// In [0, 1), and exact as a float.
+__host__ __device__ inline float fraction_at(unsigned i) { return (noise_at(i) >> 8) * 0x1p-24f; }
+
 inline std::vector<unsigned> noise(size_t len) {
     std::vector<unsigned> data(len);
-    for (size_t i = 0; i < len; i++) {
-        unsigned x = unsigned(i) * 0x9e3779b1u;
-        x = (x ^ x >> 15) * 0x85ebca6bu;
-        data[i] = x ^ x >> 13;
-    }
+    for (size_t i = 0; i < len; i++) data[i] = noise_at(i);
     return data;
 }

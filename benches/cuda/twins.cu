@@ -7,9 +7,16 @@
 #include <map>
 #include <string>
 
+#include "bfs.cuh"
+#include "cg.cuh"
+#include "channel.cuh"
+#include "hand_off.cuh"
+#include "heat.cuh"
 #include "reduce.cuh"
+#include "sums.cuh"
 #include "sync.cuh"
 #include "transfer.cuh"
+#include "wave.cuh"
 
 static const std::map<std::string, void (*)(const Job&)> TWINS = {
     {"chain", chain},
@@ -23,6 +30,13 @@ static const std::map<std::string, void (*)(const Job&)> TWINS = {
     {"x-pattern", x_pattern},
     {"x-pattern-timed", x_pattern_timed},
     {"barrier", grid_barrier},
+    {"all-reduce-u32", all_reduce_u32},
+    {"all-reduce-f32", all_reduce_f32},
+    {"flag", hand_off},
+    {"channel", channel},
+    {"sum-split", sum_split},
+    {"sum-flag", sum_flag},
+    {"sum-last", sum_last},
     {"pinned", pinned_transfer},
     {"pageable", pageable_transfer},
     {"overlap", overlap},
@@ -31,6 +45,11 @@ static const std::map<std::string, void (*)(const Job&)> TWINS = {
     {"sum-u32", sum_u32},
     {"sum-f64", sum_f64},
     {"max-f32", max_f32},
+    {"heat", heat},
+    {"wave", wave},
+    {"cg-f32", cg_f32},
+    {"cg-f64", cg_f64},
+    {"bfs", bfs},
 };
 
 static void select_device(const std::string& name) {
