@@ -15,7 +15,7 @@ type Defines = Vec<(String, String)>;
 /// Every built-in kernel: its name, its source in `shaders/primitives` and its defines.
 fn variants() -> Vec<(String, &'static str, Defines)> {
     let flag = |name: &str| (name.to_uppercase(), String::new());
-    let mut variants = Vec::new();
+    let mut variants = vec![("gate".into(), "gate", Defines::new())];
     for unit in ["uint", "uvec4"] {
         for job in ["copy", "fill"] {
             variants.push((format!("{job}_{unit}"), job, vec![("UNIT".into(), unit.into())]));
@@ -40,7 +40,7 @@ fn variants() -> Vec<(String, &'static str, Defines)> {
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo:rerun-if-changed=shaders");
     let out = PathBuf::from(env::var("OUT_DIR")?);
-    let headers = read_headers()?;
+    let headers = read_headers("gridsync")?;
     let headers: Vec<(&str, &str)> = headers.iter().map(|(n, t)| (&**n, &**t)).collect();
     fs::write(out.join("headers.rs"), format!("&{headers:?}"))?;
     fs::write(out.join("abi.rs"), constants_of(Path::new("shaders/include/gridsync/abi.glsl"))?)?;
@@ -65,12 +65,17 @@ fn main() -> Result<(), Box<dyn Error>> {
     Ok(fs::write(out.join("built_in.rs"), format!("&[{table}]"))?)
 }
 
-fn read_headers() -> Result<Vec<(String, String)>, Box<dyn Error>> {
+/// The headers in a directory under `shaders/include` and those below it, by the names that include them.
+fn read_headers(directory: &str) -> Result<Vec<(String, String)>, Box<dyn Error>> {
     let mut headers = Vec::new();
-    for entry in fs::read_dir("shaders/include/gridsync")? {
+    for entry in fs::read_dir(Path::new("shaders/include").join(directory))? {
         let entry = entry?;
-        let name = format!("gridsync/{}", entry.file_name().to_string_lossy());
-        headers.push((name, text::read(&entry.path())?));
+        let name = format!("{directory}/{}", entry.file_name().to_string_lossy());
+        if entry.file_type()?.is_dir() {
+            headers.extend(read_headers(&name)?);
+        } else {
+            headers.push((name, text::read(&entry.path())?));
+        }
     }
     headers.sort();
     Ok(headers)

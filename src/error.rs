@@ -73,15 +73,24 @@ pub enum Error {
     /// A kernel appended more items than its list holds.
     #[error("{kernel} overflowed the list `{list}`: it holds {capacity} items and needs {needed}")]
     ListOverflow { kernel: String, list: String, capacity: usize, needed: usize },
-    /// A workgroup waited about a second for others, as when one of them skips a barrier.
+    /// A workgroup waited about a second for others, as when one skips a barrier or never sets a flag.
     #[error("{kernel} timed out: workgroup {workgroup} was waiting for {waiting_for}")]
     WaitTimedOut { kernel: String, workgroup: u32, waiting_for: &'static str },
-    /// A launch demanded more workgroups than can run at once. The kernel did not get past joining.
+    /// A launch demanded more workgroups than can run at once. The kernel touched no data.
     #[error("{kernel} needs {demanded} workgroups to run at once, but no more than {resident} can")]
     NotResident { kernel: String, demanded: u32, resident: u32 },
-    /// A kernel with a grid barrier got an ordinary [`Grid`](crate::Grid), or the other way round.
+    /// A kernel got a [`Grid`](crate::Grid) or a call that does not suit its [kind](crate::KernelKind).
     #[error("{kernel} must be launched with {expected}")]
     WrongGrid { kernel: String, expected: &'static str },
+    /// The consumer half of a flag was launched before the producer half.
+    #[error("{kernel} consumes the flag `{parameter}`, so its producer must be launched first")]
+    ConsumerFirst { kernel: String, parameter: String },
+    /// An earlier run of a grid loop failed part of the way, so its tiles hold no step's state.
+    #[error("an earlier run of {kernel} failed, so the loop must be restarted")]
+    LoopBroken { kernel: String },
+    /// A size that must not be zero is.
+    #[error("{what} must be at least one")]
+    Zero { what: &'static str },
     /// A kernel broke the contract of a pattern.
     #[error("{kernel} misused a pattern: {reason}")]
     PatternMisuse { kernel: String, reason: &'static str },

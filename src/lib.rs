@@ -25,7 +25,8 @@
 //! - Order follows from what each command reads and writes. [`Event`]s add any more that is wanted.
 //! - Inside a kernel, `<gridsync/last_workgroup.glsl>`, `<gridsync/append.glsl>` (with
 //!   [`AppendList`]) and `<gridsync/grid_sync.glsl>` (with [`Grid::resident`]) share results between
-//!   workgroups.
+//!   workgroups. A [`Flag`] or a [`Channel`] hands data to one that is already running.
+//! - A [`GridLoop`] takes millions of dependent steps, with its data kept on chip where it fits.
 //!
 //! # Why it is safe
 //!
@@ -36,9 +37,12 @@
 mod append_list;
 mod buffer;
 mod built_in;
+mod channel;
 mod device;
 mod engine;
 mod error;
+mod flag;
+mod grid_loop;
 mod kernel;
 mod primitives;
 mod schedule;
@@ -51,14 +55,17 @@ pub use half::f16;
 
 pub use append_list::AppendList;
 pub use buffer::{Buffer, DeviceOnly, HostBuffer, HostVisible, View, ViewMut};
+pub use channel::Channel;
 pub use device::{Device, DeviceOptions, Selector};
 pub use engine::Waited;
 pub use error::{Error, Result};
+pub use flag::{Flag, FlagConsumer, FlagProducer};
+pub use grid_loop::{Ending, GridLoop, LoopReport, LoopRun, SplitReason, Strategy};
 pub use kernel::{Arg, Args, Extent, Grid, Kernel, Uses, Value};
 pub use primitives::{Reduce, Reducible};
 pub use shader::{
-    Access, Constant, ConstantKey, Elements, Field, Interface, Layout, Number, Parameter,
-    ParameterKind, Scalar, Shader, Source,
+    Access, Constant, ConstantKey, Elements, Field, Interface, KernelKind, Layout, Number,
+    Parameter, ParameterKind, Scalar, Shader, Source,
 };
 pub use stream::{Event, Stream};
 pub use vulkan::{DeviceInfo, DeviceKind, Feature, Limits, Progress};

@@ -2,6 +2,8 @@
 
 mod cuda;
 mod event;
+mod flag;
+mod grid_loop;
 mod launch;
 mod reduce;
 mod report;
@@ -37,7 +39,15 @@ struct Options {
 fn main() -> Result<()> {
     let options = Options::parse();
     let mut session = Session::new(options.rows, options.smoke)?;
-    for rows in [launch::rows, event::rows, sync::rows, transfer::rows, reduce::rows] {
+    for rows in [
+        launch::rows,
+        event::rows,
+        sync::rows,
+        flag::rows,
+        grid_loop::rows,
+        transfer::rows,
+        reduce::rows,
+    ] {
         rows(&mut session)?;
     }
     let report = session.finish();

@@ -91,7 +91,17 @@ impl Session {
     }
 
     pub fn kernel(&self, glsl: &str) -> Result<Kernel> {
-        Ok(self.device.kernel(Source::glsl(glsl))?)
+        Ok(self.device.kernel(source(glsl))?)
+    }
+
+    /// The same, for a kernel whose workgroup size is its first specialisation constant.
+    pub fn kernel_of(&self, threads: u32, glsl: &str) -> Result<Kernel> {
+        Ok(self.device.kernel(source(glsl).specialise(0, threads))?)
+    }
+
+    /// A size, or one that is quick on any driver if this is only a check that the benchmark runs.
+    pub fn unless_smoke(&self, size: usize, small: usize) -> usize {
+        if self.smoke { small } else { size }
     }
 
     /// Runs a row, if it is wanted: first `ours`, which returns its time, then each peer that has a twin.
@@ -149,6 +159,11 @@ impl Session {
     pub fn finish(self) -> Report {
         self.report
     }
+}
+
+fn source(glsl: &str) -> Source {
+    Source::glsl(glsl)
+        .header("workgroup_sum.glsl", include_str!("../../examples/shaders/workgroup_sum.glsl"))
 }
 
 /// The same seeded data that the CUDA twins make.

@@ -1,7 +1,7 @@
 //! What it costs workgroups to meet inside a kernel.
 
 use anyhow::{Result, ensure};
-use gridsync::{DeviceKind, Error, Grid, Progress};
+use gridsync::{DeviceKind, Error, Grid, Progress, Source};
 
 use crate::session::{Job, Session};
 
@@ -12,12 +12,25 @@ pub fn rows(session: &mut Session) -> Result<()> {
     let grids: &[_] =
         if one_only { &[("-1", 1)] } else { &[("", 132), ("-16", 16), ("-264", 264)] };
     for &(suffix, groups) in grids {
-        let name = format!("sync.barrier{suffix}");
-        match session.row(&name, Job::new("barrier", 5000, groups, 9), barrier) {
-            Err(error) if matches!(error.downcast_ref(), Some(Error::NotResident { .. })) => {
-                println!("{error:#}")
+        let protocols: [(_, _, fn(&Session, Job) -> _); 4] = [
+            ("barrier", "barrier", barrier),
+            ("mailbox", "barrier", |session, job| {
+                rounds(session, job, Source::glsl(include_str!("shaders/mailbox.comp")))
+            }),
+            ("all-reduce-u32", "all-reduce-u32", |session, job| all_reduce(session, job, "uint")),
+            ("all-reduce-f32", "all-reduce-f32", |session, job| all_reduce(session, job, "float")),
+        ];
+        for (name, kind, ours) in protocols {
+            match session.row(
+                &format!("sync.{name}{suffix}"),
+                Job::new(kind, 20_000, groups, 5),
+                ours,
+            ) {
+                Err(error) if matches!(error.downcast_ref(), Some(Error::NotResident { .. })) => {
+                    println!("{error:#}")
+                }
+                other => other?,
             }
-            other => other?,
         }
     }
     Ok(())
@@ -38,6 +51,32 @@ fn barrier(session: &Session, job: Job) -> Result<f64> {
     ensure!(
         stream.download(&right)?[0] as usize == job.size * job.count * job.batches(),
         "a stale value was read"
+    );
+    Ok(time)
+}
+
+fn all_reduce(session: &Session, job: Job, scalar: &str) -> Result<f64> {
+    rounds(
+        session,
+        job,
+        Source::glsl(include_str!("shaders/all_reduce.comp")).define("Scalar", scalar),
+    )
+}
+
+/// Times a grid loop whose tiles count the steps in which they saw the right value.
+fn rounds(session: &Session, job: Job, source: Source) -> Result<f64> {
+    let stream = session.device.stream()?;
+    let mut grid_loop =
+        stream.grid_loop(&session.device.kernel(source)?, Grid::groups(job.size))?;
+    let mut right = stream.zeros::<u32>(job.size)?;
+    let time = job.time(|| {
+        stream.run_loop(&mut grid_loop, job.count as u64, &mut right)?;
+        Ok(stream.synchronize()?)
+    })?;
+    let steps = job.count * job.batches();
+    ensure!(
+        stream.download(&right)?.iter().all(|&right| right as usize == steps),
+        "a wrong value was read"
     );
     Ok(time)
 }

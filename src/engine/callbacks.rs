@@ -12,7 +12,8 @@ use super::{Engine, service};
 use crate::schedule::{Access, Point, StreamId};
 use crate::{Error, Result};
 
-pub type Callback = Box<dyn FnOnce(Result<()>) + Send>;
+/// It is told whether the work before it failed. If it fails itself, so does its stream.
+pub type Callback = Box<dyn FnOnce(Result<()>) -> Result<()> + Send>;
 
 thread_local! {
     static IS_WORKER: Cell<bool> = const { Cell::new(false) };
@@ -34,13 +35,13 @@ pub(super) struct Callbacks {
 }
 
 impl Engine {
-    /// `access` is what the callback does to a buffer, so that it is ordered as a command would be.
-    pub fn call_back(
+    /// `accesses` are what the callback does to buffers, so that it is ordered as a command would be.
+    pub fn call_back<'a>(
         self: &Arc<Self>,
         stream: StreamId,
-        access: Option<Access<'_>>,
+        accesses: impl IntoIterator<Item = Access<'a>>,
         callback: Callback,
-    ) -> Result<()> {
+    ) -> Result<Point> {
         let mut state = self.lock_with_room(stream)?;
         let callbacks = &mut state.callbacks;
         if !callbacks.unfinished.contains_key(&stream)
@@ -52,11 +53,11 @@ impl Engine {
                 .push(service::spawn("gridsync-callback", move || engine.run_callbacks())?);
         }
         *callbacks.unfinished.entry(stream).or_default() += 1;
-        let point = state.scheduler.push_host_task(stream, access);
+        let point = state.scheduler.push_host_task(stream, accesses);
         state.callbacks.queued.insert(point, callback);
         state.activity.note();
-        self.callback_news.notify_all();
-        Ok(())
+        self.callback_news.tell();
+        Ok(point)
     }
 
     /// Ends the workers, once they have run every callback.
@@ -64,8 +65,8 @@ impl Engine {
         let mut state = self.state.lock();
         state.callbacks.stopping = true;
         let workers = std::mem::take(&mut state.callbacks.workers);
+        self.callback_news.tell();
         drop(state);
-        self.callback_news.notify_all();
         workers.into_iter().for_each(|worker| drop(worker.join()));
     }
 
@@ -77,7 +78,7 @@ impl Engine {
                 if state.callbacks.stopping {
                     return;
                 }
-                self.callback_news.wait(&mut state);
+                self.callback_news.wait(&mut state, None);
                 continue;
             };
             let status = self
@@ -85,19 +86,18 @@ impl Engine {
                 .and_then(|_| state.check(point));
             let callback =
                 state.callbacks.queued.remove(&point).expect("every host task has a callback");
-            if let Err(panic) = MutexGuard::unlocked(&mut state, || {
+            let outcome = MutexGuard::unlocked(&mut state, || {
                 catch_unwind(AssertUnwindSafe(|| callback(status)))
-            }) {
+            });
+            let outcome = outcome.unwrap_or_else(|panic| {
                 let message = panic
                     .downcast_ref::<&str>()
                     .copied()
                     .or(panic.downcast_ref::<String>().map(String::as_str));
-                state.scheduler.fail(
-                    point,
-                    &Error::CallbackPanicked {
-                        message: message.unwrap_or("no message").to_owned(),
-                    },
-                );
+                Err(Error::CallbackPanicked { message: message.unwrap_or("no message").to_owned() })
+            });
+            if let Err(error) = outcome {
+                state.scheduler.fail(point, &error);
             }
 
             let unfinished = &mut state.callbacks.unfinished;
@@ -108,7 +108,7 @@ impl Engine {
             state.scheduler.finish_host_task(point);
             state.flush();
             state.activity.note();
-            self.callback_news.notify_all();
+            self.callback_news.tell();
         }
     }
 }

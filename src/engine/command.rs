@@ -8,9 +8,10 @@ use parking_lot::Mutex;
 use slotmap::Key;
 use smallvec::SmallVec;
 
-use super::{LaunchState, Slot};
+use super::{LaunchState, Pushed, Slot, Slots};
+use crate::Result;
 use crate::schedule::{Access, History, Mode, Route, StreamId, Work};
-use crate::shader::Interface;
+use crate::shader::{Interface, LoopShape};
 use crate::vulkan::{Memory, Pipeline, RawBuffer, Span, Timestamps};
 
 /// A copy to or from host memory this long pays for the hop to a transfer queue.
@@ -97,18 +98,65 @@ impl<B: AsRef<Block>> Region<B> {
 pub struct Program {
     pub pipeline: Pipeline,
     pub interface: Interface,
+    /// The author's.
     pub push_constant_bytes: usize,
+    pub is_pushed_to: bool,
     pub uses_state: bool,
+    /// If it is a grid loop, in which case this pipeline is the split form.
+    pub grid_loop: Option<LoopProgram>,
+}
+
+pub struct LoopProgram {
+    pub shape: LoopShape,
+    /// `None` on a device with no promise of progress.
+    pub resident: Option<Arc<Program>>,
+}
+
+/// What a kernel is given, in the form that a command keeps.
+#[derive(Clone)]
+pub struct Arguments {
+    /// One for each descriptor, then those that the kernel reaches by pointer.
+    pub uses: SmallVec<[(Region, Mode); 3]>,
+    pub descriptors: usize,
+    pub constants: SmallVec<[u8; 32]>,
+}
+
+/// What decides when a dispatch runs.
+pub enum Order {
+    ByUses,
+    /// The same, but it may run beside the other side of a flag. Each gate ends once a producer has started.
+    Flagged {
+        is_producer: bool,
+        gates: Vec<Dispatch>,
+    },
+    /// It is queued by a host task that has claimed its uses, so it is ordered by this region alone.
+    InTask(Region),
 }
 
 pub struct Dispatch {
     pub program: Arc<Program>,
     pub groups: [u32; 3],
-    /// One for each descriptor, then those that the kernel reaches by pointer.
-    pub uses: SmallVec<[(Region, Mode); 3]>,
-    pub descriptors: usize,
-    pub constants: SmallVec<[u8; 32]>,
+    pub arguments: Arguments,
     pub state: Option<Slot<LaunchState>>,
+    pub order: Order,
+}
+
+impl Dispatch {
+    /// Adds what the kernel's patterns need to its arguments.
+    pub fn new(
+        program: &Arc<Program>,
+        groups: [u32; 3],
+        mut arguments: Arguments,
+        pushed: &Pushed,
+        states: &Slots<LaunchState>,
+    ) -> Result<Self> {
+        if program.is_pushed_to {
+            arguments.constants.extend_from_slice(pushed.bytes());
+        }
+        let take_state = || states.take(|| LaunchState::new(program.pipeline.gpu()));
+        let state = program.uses_state.then(take_state).transpose()?;
+        Ok(Self { program: program.clone(), groups, arguments, state, order: Order::ByUses })
+    }
 }
 
 /// Whoever builds a command checks it against its device: see [`super::Engine::enqueue`].
@@ -124,9 +172,13 @@ pub enum Command {
 }
 
 impl Command {
+    /// What it is ordered by.
     pub fn regions(&self) -> impl Iterator<Item = (&Region, Mode)> {
         let (uses, others): (&[_], _) = match self {
-            Self::Dispatch(dispatch) => (&dispatch.uses, [None, None]),
+            Self::Dispatch(Dispatch { order: Order::InTask(baton), .. }) => {
+                (&[], [Some((baton, Mode::Update)), None])
+            }
+            Self::Dispatch(dispatch) => (&dispatch.arguments.uses, [None, None]),
             Self::Copy { source, target } => {
                 (&[], [Some((source, Mode::Read)), Some((target, Mode::Overwrite))])
             }
@@ -139,9 +191,7 @@ impl Command {
     /// Whether the host will look at device writes once the command's batch has ended.
     pub fn is_read_by_host(&self) -> bool {
         matches!(self, Self::HostRead(_) | Self::Dispatch(Dispatch { state: Some(_), .. }))
-            || self
-                .regions()
-                .any(|(region, mode)| mode != Mode::Read && region.block.shared_with_host)
+            || self.regions().any(|(region, mode)| mode.writes() && region.block.shared_with_host)
     }
 }
 
@@ -159,5 +209,12 @@ impl Work for Command {
 
     fn accesses(&self) -> impl Iterator<Item = Access<'_>> {
         self.regions().map(|(region, mode)| region.access(mode))
+    }
+
+    fn is_producer(&self) -> bool {
+        matches!(
+            self,
+            Self::Dispatch(Dispatch { order: Order::Flagged { is_producer: true, .. }, .. })
+        )
     }
 }

@@ -1,17 +1,17 @@
 //! Turns scheduled commands into Vulkan commands. It neither submits nor waits, so it serves any
 //! command buffer, not only a stream's.
 
-use super::{Command, Dispatch};
+use super::{Command, Dispatch, Order};
 use crate::Result;
-use crate::schedule::Step;
-use crate::vulkan::{Recorder, Span};
+use crate::schedule::{Barrier, Stage, Stages, Step};
+use crate::vulkan::Recorder;
 
 /// # Safety
 ///
 /// The commands must meet the terms of [`super::Engine::enqueue`] for the recorder's device, and be
 /// kept until the command buffer has run.
 pub unsafe fn encode(recorder: &mut Recorder<'_>, steps: &[Step<Command>]) -> Result<()> {
-    for Step { barrier, work, .. } in steps {
+    for Step { barrier, is_gated, work, .. } in steps {
         if let Some(barrier) = barrier {
             recorder.barrier(*barrier);
         }
@@ -19,8 +19,17 @@ pub unsafe fn encode(recorder: &mut Recorder<'_>, steps: &[Step<Command>]) -> Re
         unsafe {
             match work {
                 Command::Dispatch(dispatch) => {
-                    let Dispatch { program, constants, groups, .. } = dispatch;
-                    recorder.dispatch(&program.pipeline, bindings(dispatch), constants, *groups)?;
+                    if let (Order::Flagged { gates, .. }, true) = (&dispatch.order, is_gated) {
+                        gates.iter().try_for_each(|gate| record(recorder, gate))?;
+                        let mut after = Stages::default();
+                        after.insert(Stage::Compute);
+                        recorder.barrier(Barrier {
+                            after,
+                            flush: Stages::default(),
+                            before: Stage::Compute,
+                        });
+                    }
+                    record(recorder, dispatch)?;
                 }
                 Command::Copy { source, target } => recorder.copy(source.span(), target.span()),
                 Command::Timestamp(slot) => recorder.timestamp(slot.page(), slot.index()),
@@ -34,7 +43,13 @@ pub unsafe fn encode(recorder: &mut Recorder<'_>, steps: &[Step<Command>]) -> Re
     Ok(())
 }
 
-fn bindings(dispatch: &Dispatch) -> impl Iterator<Item = Span<'_>> {
-    let own = dispatch.uses[..dispatch.descriptors].iter().map(|(region, _)| region.span());
-    own.chain(dispatch.state.iter().flat_map(|slot| slot.spans()))
+/// # Safety
+///
+/// As for [`encode`].
+unsafe fn record(recorder: &mut Recorder<'_>, dispatch: &Dispatch) -> Result<()> {
+    let Dispatch { program, groups, arguments, state, .. } = dispatch;
+    let own = arguments.uses[..arguments.descriptors].iter().map(|(region, _)| region.span());
+    let bindings = own.chain(state.iter().flat_map(|slot| slot.spans()));
+    // SAFETY: the caller vouches for the dispatch.
+    unsafe { recorder.dispatch(&program.pipeline, bindings, &arguments.constants, *groups) }
 }

@@ -3,19 +3,27 @@
 mod callbacks;
 mod command;
 mod encode;
+mod faults;
 mod launch_state;
+mod news;
+mod pushed;
 mod service;
 mod slots;
 mod wait;
 
 use std::sync::{Arc, Weak};
 
-use parking_lot::{Condvar, Mutex};
+use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 pub use callbacks::is_in_callback;
-pub use command::{Block, Command, Dispatch, LONG_COPY_BYTES, Program, RegionRef};
+pub use command::{
+    Arguments, Block, Command, Dispatch, LONG_COPY_BYTES, LoopProgram, Order, Program, Region,
+    RegionRef,
+};
+pub use faults::STOPPED_APART;
 pub use launch_state::LaunchState;
+pub use pushed::Pushed;
 pub use service::Service;
 pub use slots::{SLOTS_IN_PAGE, Slot, Slots};
 pub use wait::Waited;
@@ -38,8 +46,8 @@ pub struct Engine {
     timelines: Arc<Timelines>,
     /// Polling would take a core from a driver that computes on the processor.
     polls: bool,
-    /// Signalled when a callback is queued or ends, or the engine stops.
-    callback_news: Condvar,
+    /// Told when a callback is queued or ends, or the engine stops.
+    callback_news: news::News,
 }
 
 struct State {
@@ -83,7 +91,7 @@ impl Engine {
             state: Mutex::new(state),
             timelines,
             polls,
-            callback_news: Condvar::new(),
+            callback_news: news::News::new(polls),
         }))
     }
 

@@ -25,6 +25,13 @@ impl<P> Default for Slots<P> {
     }
 }
 
+/// Clones lend the same slots.
+impl<P> Clone for Slots<P> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
 impl<P> Slots<P> {
     /// `new_page` makes a page of [`SLOTS_IN_PAGE`], if none is free.
     pub fn take(&self, new_page: impl FnOnce() -> Result<P>) -> Result<Slot<P>> {

@@ -9,7 +9,7 @@ use crate::schedule::{Access, Frontier, Point, Position, Stage, StreamId};
 use crate::{Error, Result};
 
 /// A blocking wait ends about 30 µs late. Past this much polling, that hardly shows.
-const POLL_FOR: Duration = Duration::from_millis(2);
+pub(super) const POLL_FOR: Duration = Duration::from_millis(2);
 /// Past this much, polling lets other threads have the core.
 const SPIN_FOR: Duration = Duration::from_micros(50);
 /// How often a blocked thread checks whether the device has failed.
@@ -128,9 +128,8 @@ impl Engine {
             }
             match deadline {
                 Some(deadline) if Instant::now() >= deadline => return Ok(Waited::TimedOut),
-                Some(deadline) => drop(self.callback_news.wait_until(state, deadline)),
                 None if callbacks::is_in_callback() => return Err(Error::WaitInCallback),
-                None => self.callback_news.wait(state),
+                _ => self.callback_news.wait(state, deadline),
             }
         }
     }

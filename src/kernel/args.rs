@@ -1,8 +1,11 @@
 //! What a launch can be given.
 
+use std::sync::atomic::AtomicU32;
+
 use bytemuck::Pod;
 use smallvec::SmallVec;
 
+use super::Ring;
 use super::host_type::HostType;
 use crate::engine::RegionRef;
 use crate::schedule::Mode;
@@ -10,7 +13,7 @@ use crate::{Buffer, View, ViewMut};
 
 /// One argument of a launch.
 ///
-/// Buffers, views, lists, numbers, arrays of numbers and [`Value`]s all convert to it, so it is
+/// Buffers, views, lists, flags, channels, numbers, arrays of numbers and [`Value`]s all convert to it, so it is
 /// named only to build a list of arguments at run time.
 pub struct Arg<'a> {
     pub(super) ty: HostType,
@@ -21,6 +24,7 @@ pub(super) enum Payload<'a> {
     Value(SmallVec<[u8; 24]>),
     Buffer(Loan<'a>),
     List(Loan<'a>),
+    Flag(Box<FlagLoan<'a>>),
     /// From [`Uses`].
     Unbound(Loan<'a>),
 }
@@ -30,6 +34,24 @@ pub struct Loan<'a> {
     pub region: RegionRef<'a>,
     /// The most that the kernel may do.
     pub mode: Mode,
+}
+
+/// A flag or channel, as one launch gets it.
+#[derive(Clone, Copy)]
+pub struct FlagLoan<'a> {
+    pub payload: RegionRef<'a>,
+    pub words: RegionRef<'a>,
+    pub role: FlagRole<'a>,
+}
+
+/// The halves of a flag share the number of workgroups in the producer, which is zero until it is launched.
+#[derive(Clone, Copy)]
+pub enum FlagRole<'a> {
+    /// The launch sets the flags and waits for them.
+    Whole,
+    Producer(&'a AtomicU32),
+    Consumer(&'a AtomicU32),
+    Channel(Ring),
 }
 
 /// Passes any plain value: a struct as a push constant, as all of them, or as a uniform block.
@@ -101,12 +123,25 @@ impl<'a> Arg<'a> {
         Self { ty: HostType::of::<T>(), payload }
     }
 
+    pub(crate) fn flag<T: Pod>(loan: FlagLoan<'a>) -> Self {
+        Self { ty: HostType::of::<T>(), payload: Payload::Flag(Box::new(loan)) }
+    }
+
     /// For messages.
     pub(super) fn describe(&self) -> String {
         let HostType { name, bytes, .. } = self.ty;
         match &self.payload {
             Payload::Value(_) => format!("a {bytes}-byte `{name}`"),
             Payload::List(_) => format!("an append list of {bytes}-byte `{name}`"),
+            Payload::Flag(loan) => {
+                let what = match loan.role {
+                    FlagRole::Whole => "a whole flag",
+                    FlagRole::Producer(_) => "the producer half of a flag",
+                    FlagRole::Consumer(_) => "the consumer half of a flag",
+                    FlagRole::Channel(_) => "a channel",
+                };
+                format!("{what} of {bytes}-byte `{name}`")
+            }
             Payload::Buffer(loan) | Payload::Unbound(loan) => {
                 let RegionRef { offset, bytes: total, .. } = loan.region;
                 format!("a buffer of {bytes}-byte `{name}` ({total} bytes at offset {offset})")

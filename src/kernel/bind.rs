@@ -1,10 +1,11 @@
 //! Checks a launch's arguments against its kernel's parameters.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use smallvec::SmallVec;
 
-use super::args::{Arg, Loan, Payload};
+use super::args::{Arg, FlagLoan, FlagRole, Loan, Payload};
 use crate::engine::Program;
 use crate::schedule::Mode;
 use crate::shader::{Access, Parameter, ParameterKind};
@@ -23,6 +24,8 @@ pub enum Operand<'a> {
 #[derive(Default)]
 pub struct Bound<'a> {
     pub descriptors: SmallVec<[Operand<'a>; 4]>,
+    /// Their payloads are among the descriptors, and their words follow those.
+    pub flags: Vec<FlagLoan<'a>>,
     /// Reached by pointer.
     pub others: SmallVec<[Loan<'a>; 2]>,
     pub constants: SmallVec<[u8; 32]>,
@@ -59,6 +62,11 @@ impl<'a> Bound<'a> {
         for (parameter, arg) in parameters.iter().zip(args) {
             bound.set(Pairing { program, parameter, arg })?;
         }
+        let words = bound
+            .flags
+            .iter()
+            .map(|flag| Loan { region: flag.words, mode: flag_mode(program, flag.role) });
+        bound.descriptors.extend(words.map(Operand::InPlace));
         Ok(bound)
     }
 
@@ -104,6 +112,16 @@ impl<'a> Bound<'a> {
             (ParameterKind::List { .. }, &Payload::Buffer(loan)) if arg.ty.is_raw_bytes() => {
                 storage(loan)?
             }
+            (_, Payload::Flag(flag)) if fits_block() && pairing.takes(flag.role) => {
+                if matches!(flag.role, FlagRole::Consumer(producers) if producers.load(Ordering::Relaxed) == 0)
+                {
+                    let (kernel, parameter) =
+                        (program.interface.name.clone(), parameter.name.clone());
+                    return Err(Error::ConsumerFirst { kernel, parameter });
+                }
+                storage(Loan { region: flag.payload, mode: flag_mode(program, flag.role) })?;
+                self.flags.push(**flag);
+            }
             (ParameterKind::Uniform { .. }, &Payload::Buffer(loan)) if fits_block() => {
                 let region = loan.region.part(0, loan.region.bytes.min(pairing.least_bytes()));
                 self.descriptors.push(pairing.operand(
@@ -142,6 +160,14 @@ impl<'a> Bound<'a> {
     }
 }
 
+fn flag_mode(program: &Program, role: FlagRole<'_>) -> Mode {
+    match role {
+        FlagRole::Consumer(_) if program.pipeline.gpu().overlaps_flags() => Mode::Consume,
+        FlagRole::Consumer(_) => Mode::Read,
+        _ => Mode::Update,
+    }
+}
+
 fn check_device(program: &Program, loan: Loan<'_>, what: impl FnOnce() -> String) -> Result<()> {
     match Arc::ptr_eq(loan.region.block.raw.gpu(), program.pipeline.gpu()) {
         true => Ok(()),
@@ -171,6 +197,19 @@ impl<'a> Pairing<'_, 'a> {
         })
     }
 
+    fn takes(self, role: FlagRole<'_>) -> bool {
+        match (self.parameter.kind, role) {
+            (ParameterKind::Channel { .. }, role) => matches!(role, FlagRole::Channel(_)),
+            (ParameterKind::Flag { .. }, FlagRole::Consumer(_)) => {
+                self.parameter.access == Access::Read
+            }
+            (ParameterKind::Flag { .. }, FlagRole::Whole | FlagRole::Producer(_)) => {
+                self.parameter.access == Access::Write
+            }
+            _ => false,
+        }
+    }
+
     /// Returns the loan with the mode that the kernel really needs.
     fn check_loan(self, loan: Loan<'a>) -> Result<Loan<'a>> {
         check_device(self.program, loan, || self.name())?;
@@ -178,8 +217,9 @@ impl<'a> Pairing<'_, 'a> {
             return Err(self.mismatch());
         }
         match (self.parameter.access, loan.mode) {
+            (Access::Read, Mode::Consume) => Ok(loan),
             (Access::Read, _) => Ok(Loan { mode: Mode::Read, ..loan }),
-            (Access::Write, Mode::Read) => Err(Error::ArgumentAccess {
+            (Access::Write, Mode::Read | Mode::Consume) => Err(Error::ArgumentAccess {
                 kernel: self.program.interface.name.clone(),
                 parameter: self.parameter.name.clone(),
             }),
@@ -217,6 +257,13 @@ impl<'a> Pairing<'_, 'a> {
                 "an append list for {ty} ({} bytes an item)",
                 layout.elements.map_or(0, |items| items.stride)
             ),
+            ParameterKind::Flag { .. } if self.parameter.access == Access::Read => {
+                format!("the consumer half of a flag for {ty} ({size})")
+            }
+            ParameterKind::Flag { .. } => {
+                format!("a flag or its producer half for {ty} ({size}), since the kernel writes it")
+            }
+            ParameterKind::Channel { .. } => format!("a channel for {ty} ({size})"),
             ParameterKind::Uniform { .. } => format!("a buffer or value for {ty} ({size})"),
             ParameterKind::Pointer { alignment, .. } => {
                 format!("a buffer for {ty} ({size}, aligned to {alignment})")

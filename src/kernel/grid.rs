@@ -1,7 +1,8 @@
 //! How many workgroups a launch has.
 
-use crate::engine::Program;
-use crate::{Error, Progress, Result};
+use crate::engine::{Program, Pushed};
+use crate::shader::abi;
+use crate::{Error, KernelKind, Progress, Result};
 
 /// A size along one, two or three axes: `n`, `[x, y]` or `[x, y, z]`.
 pub trait Extent {
@@ -44,15 +45,60 @@ enum Kind {
 /// Far more than any device holds at once, and few enough for the barrier's word to tell apart.
 const MAX_RESIDENT: u32 = 65_535;
 
-/// A grid that suits its kernel and device.
-pub struct Resolved {
+/// Leaves room to fold a grid, and to round a channel's items up to whole laps.
+const MAX_TICKETS: u64 = 1 << 30;
+
+/// The shape of a channel's ring.
+#[derive(Clone, Copy, Debug)]
+pub struct Ring {
+    pub slots: u32,
+    pub slot_len: u32,
+}
+
+/// The dispatches of a launch that suits its kernel and device.
+pub struct Plan {
     pub groups: [u32; 3],
-    /// For a kernel with a grid barrier, the fewest workgroups that may take part.
-    pub least_resident: Option<u32>,
+    pub pushed: Pushed,
+    /// More than one only where tickets must take turns.
+    pub dispatches: u32,
+}
+
+impl Plan {
+    pub fn new(program: &Program, groups: [u32; 3]) -> Self {
+        let workgroups = groups.iter().fold(1u32, |all, &count| all.wrapping_mul(count));
+        let pushed =
+            Pushed::new(program.pipeline.gpu().patience()).with(abi::PUSHED_WORKGROUPS, workgroups);
+        Self { groups, pushed, dispatches: 1 }
+    }
+
+    /// `independent` consecutive tickets never wait for each other.
+    fn of_tickets(program: &Program, tickets: u32, independent: u32) -> Self {
+        let info = program.pipeline.gpu().info();
+        let at_once = if info.progress == Progress::Fair { tickets } else { independent };
+        let rows = at_once.div_ceil(info.limits.workgroup_count[0]);
+        let plan = Self::new(program, [at_once.div_ceil(rows), rows, 1]);
+        Self {
+            pushed: plan.pushed.with(abi::PUSHED_TICKETS, tickets),
+            dispatches: tickets / at_once,
+            ..plan
+        }
+    }
+
+    /// The number of workgroups in one dispatch.
+    pub fn workgroups(&self) -> u32 {
+        self.groups.iter().product()
+    }
+
+    pub fn pushed_to(&self, dispatch: u32) -> Pushed {
+        match dispatch {
+            0 => self.pushed,
+            _ => self.pushed.with(abi::PUSHED_FIRST_TICKET, dispatch * self.workgroups()),
+        }
+    }
 }
 
 impl Grid {
-    /// This many workgroups.
+    /// This many workgroups, which are the tiles of a grid loop, or this many items of a channel.
     pub fn groups(extent: impl Extent) -> Self {
         Self { axes: extent.axes(), kind: Kind::Groups }
     }
@@ -74,24 +120,54 @@ impl Grid {
         Self { axes: count.axes(), kind: Kind::Resident { exactly: true } }
     }
 
-    /// `None` if there are no workgroups.
-    pub(crate) fn resolve(self, program: &Program) -> Result<Option<Resolved>> {
+    /// `None` if there are no workgroups. `ring` is that of the kernel's channel, if it has one.
+    pub(crate) fn plan(self, program: &Program, ring: Option<Ring>) -> Result<Option<Plan>> {
         let wrong =
             |expected| Err(Error::WrongGrid { kernel: program.interface.name.clone(), expected });
-        match (self.kind, program.interface.has_grid_barrier) {
-            (Kind::Resident { .. }, false) => {
-                wrong("Grid::groups or Grid::threads, since it has no grid barrier")
+        let plan = match (self.kind, program.interface.kind, ring) {
+            (Kind::Groups | Kind::Threads, KernelKind::GridBarrier, _) => {
+                return wrong(
+                    "Grid::resident or Grid::exactly_resident, since it has a grid barrier",
+                );
             }
-            (Kind::Groups | Kind::Threads, true) => {
-                wrong("Grid::resident or Grid::exactly_resident, since it has a grid barrier")
+            (Kind::Resident { .. }, kind, _) if kind != KernelKind::GridBarrier => {
+                return wrong("Grid::groups or Grid::threads, since it has no grid barrier");
             }
-            _ if self.axes.contains(&0) => Ok(None),
-            (Kind::Resident { exactly }, true) => self.resident_groups(program, exactly).map(Some),
-            _ => Ok(Some(Resolved { groups: self.groups_for(program)?, least_resident: None })),
-        }
+            _ if self.axes.contains(&0) => return Ok(None),
+            (Kind::Resident { exactly }, ..) => self.resident_plan(program, exactly)?,
+            (_, _, Some(Ring { slots, slot_len })) => {
+                let items = self.tickets_for(program)?;
+                let slots = slots.min(items);
+                let plan = Plan::of_tickets(program, 2 * items.next_multiple_of(slots), slots);
+                let pushed =
+                    plan.pushed.with(abi::PUSHED_ITEMS, items).with(abi::PUSHED_SLOTS, slots);
+                Plan { pushed: pushed.with(abi::PUSHED_SLOT_LEN, slot_len), ..plan }
+            }
+            (_, KernelKind::Tickets, _) => Plan::of_tickets(program, self.tickets_for(program)?, 1),
+            _ => Plan::new(program, self.groups_for(program)?),
+        };
+        Ok(Some(plan))
     }
 
-    fn resident_groups(self, program: &Program, exactly: bool) -> Result<Resolved> {
+    /// The number of workgroups along an axis.
+    fn count(self, program: &Program, axis: usize) -> u64 {
+        let size =
+            if self.kind == Kind::Threads { program.interface.workgroup_size[axis] } else { 1 };
+        (self.axes[axis] as u64).div_ceil(size.into())
+    }
+
+    fn total_within(self, program: &Program, limit: u64) -> Result<u32> {
+        let total =
+            (0..3).fold(1u64, |total, axis| total.saturating_mul(self.count(program, axis)));
+        let what = || format!("the number of workgroups for {}", program.interface.name);
+        Error::check_limit(total, limit, what).map(|()| total as u32)
+    }
+
+    fn tickets_for(self, program: &Program) -> Result<u32> {
+        self.total_within(program, MAX_TICKETS)
+    }
+
+    fn resident_plan(self, program: &Program, exactly: bool) -> Result<Plan> {
         let asked = u32::try_from(self.axes[0]).unwrap_or(u32::MAX);
         let most = match program.pipeline.gpu().info().progress {
             Progress::Fair => MAX_RESIDENT,
@@ -104,9 +180,10 @@ impl Grid {
                 resident: most,
             });
         }
-        Ok(Resolved {
-            groups: [asked.min(most), 1, 1],
-            least_resident: Some(if exactly { asked } else { 1 }),
+        let plan = Plan::new(program, [asked.min(most), 1, 1]);
+        Ok(Plan {
+            pushed: plan.pushed.with(abi::PUSHED_LEAST, if exactly { asked } else { 1 }),
+            ..plan
         })
     }
 
@@ -115,11 +192,7 @@ impl Grid {
         let mut groups = [0; 3];
         for (axis, name) in ["x", "y", "z"].into_iter().enumerate() {
             let size = u64::from(interface.workgroup_size[axis]);
-            let count = (self.axes[axis] as u64).div_ceil(if self.kind == Kind::Threads {
-                size
-            } else {
-                1
-            });
+            let count = self.count(program, axis);
             let what =
                 |counted: &str| format!("the number of {counted} in {name} for {}", interface.name);
             Error::check_limit(count, limits.workgroup_count[axis], || what("workgroups"))?;
@@ -128,11 +201,7 @@ impl Grid {
             groups[axis] = count as u32;
         }
         if program.uses_state {
-            let total =
-                groups.iter().fold(1u64, |total, &count| total.saturating_mul(count.into()));
-            Error::check_limit(total, u32::MAX, || {
-                format!("the number of workgroups for {}", interface.name)
-            })?;
+            self.total_within(program, u32::MAX.into())?;
         }
         Ok(groups)
     }

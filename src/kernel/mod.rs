@@ -9,14 +9,15 @@ use std::fmt;
 use std::sync::Arc;
 
 pub use args::{Arg, Args, Uses, Value};
+pub(crate) use args::{FlagLoan, FlagRole};
 pub(crate) use bind::{Bound, Operand};
-pub(crate) use grid::Resolved;
 pub use grid::{Extent, Grid};
+pub(crate) use grid::{Plan, Ring};
 
-use crate::engine::Program;
+use crate::engine::{LoopProgram, Program, Pushed};
 use crate::shader::{Interface, Lowered, Shader};
 use crate::vulkan::{Gpu, Pipeline, PipelineCache};
-use crate::{DeviceInfo, DeviceKind, Error, Result};
+use crate::{DeviceInfo, DeviceKind, Error, Progress, Result};
 
 /// Far more than any GPU gives an invocation, which spares its compiler the attempt.
 const MAX_PRIVATE_BYTES: u32 = 16 << 20;
@@ -29,31 +30,46 @@ pub struct Kernel(pub(crate) Arc<Program>);
 
 impl Kernel {
     pub(crate) fn new(gpu: &Arc<Gpu>, shader: &Shader, cache: &PipelineCache) -> Result<Self> {
-        let interface = shader.interface();
-        let lowered = shader.lower(gpu.shader_target())?;
-        if let Some(missing) = gpu.first_missing(&lowered) {
-            let reason = format!(
-                "it needs the SPIR-V {missing}, which is not available on {}",
-                gpu.info().name
-            );
-            return Err(Error::Unsupported { kernel: interface.name.clone(), reason });
-        }
-        check_limits(interface, &lowered, gpu.info())?;
-        // SAFETY: glslang made the module, or its `Source` was made in an unsafe block that vouches
-        // for it. Its capabilities and sizes were just checked.
-        let pipeline = unsafe { Pipeline::new(gpu, &lowered, cache) }?;
-        Ok(Self(Arc::new(Program {
-            pipeline,
-            interface: interface.clone(),
-            push_constant_bytes: (lowered.push_constant_bytes as usize).next_multiple_of(4),
-            uses_state: lowered.uses_state,
-        })))
+        let Some(shape) = shader.loop_shape() else {
+            return Ok(Self(Arc::new(build(gpu, shader, cache)?)));
+        };
+        let form = |is_resident| {
+            build(gpu, &shader.loop_form(is_resident, gpu.narrowest_subgroup())?, cache)
+        };
+        let split = form(false)?;
+        let resident = (gpu.info().progress == Progress::Fair)
+            .then(|| form(true).map(Arc::new))
+            .transpose()?;
+        Ok(Self(Arc::new(Program { grid_loop: Some(LoopProgram { shape, resident }), ..split })))
     }
 
     /// Its parameters and resource needs.
     pub fn interface(&self) -> &Interface {
         &self.0.interface
     }
+}
+
+fn build(gpu: &Arc<Gpu>, shader: &Shader, cache: &PipelineCache) -> Result<Program> {
+    let interface = shader.interface();
+    let lowered = shader.lower(gpu.shader_target())?;
+    if let Some(missing) = gpu.first_missing(&lowered) {
+        let reason =
+            format!("it needs the SPIR-V {missing}, which is not available on {}", gpu.info().name);
+        return Err(Error::Unsupported { kernel: interface.name.clone(), reason });
+    }
+    check_limits(interface, &lowered, gpu.info())?;
+    // SAFETY: glslang made the module, or its `Source` was made in an unsafe block that vouches
+    // for it. Its capabilities and sizes were just checked.
+    let pipeline = unsafe { Pipeline::new(gpu, &lowered, cache) }?;
+    let pushed_bytes = if lowered.is_pushed_to { size_of::<Pushed>() } else { 0 };
+    Ok(Program {
+        pipeline,
+        interface: interface.clone(),
+        push_constant_bytes: lowered.push_constant_bytes as usize - pushed_bytes,
+        is_pushed_to: lowered.is_pushed_to,
+        uses_state: lowered.uses_state,
+        grid_loop: None,
+    })
 }
 
 fn check_limits(interface: &Interface, lowered: &Lowered, device: &DeviceInfo) -> Result<()> {
@@ -78,7 +94,11 @@ fn check_limits(interface: &Interface, lowered: &Lowered, device: &DeviceInfo) -
         ),
         ("shared memory in bytes", interface.shared_bytes, limits.shared_bytes),
         ("local variables' size in bytes", lowered.private_bytes, private_bytes),
-        ("push constant size in bytes", lowered.push_constant_bytes, limits.push_constant_bytes),
+        (
+            "push constant size in bytes, with any for patterns",
+            lowered.push_constant_bytes,
+            limits.push_constant_bytes,
+        ),
         ("number of storage blocks, with any for patterns", blocks(false), limits.storage_bindings),
         ("number of uniform blocks", blocks(true), limits.uniform_bindings),
     ];

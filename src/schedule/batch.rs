@@ -18,6 +18,8 @@ pub struct Barrier {
 pub struct Step<W> {
     pub point: Point,
     pub barrier: Option<Barrier>,
+    /// It consumes a flag whose producer is on another lane, and must not start before that has.
+    pub is_gated: bool,
     pub work: W,
 }
 

@@ -22,6 +22,14 @@ pub enum Mode {
     Overwrite,
     /// May read, and may write any part.
     Update,
+    /// Reads under the guard of a flag, so it may run beside the producer that writes.
+    Consume,
+}
+
+impl Mode {
+    pub fn writes(self) -> bool {
+        matches!(self, Self::Overwrite | Self::Update)
+    }
 }
 
 pub struct Access<'a> {
@@ -30,7 +38,7 @@ pub struct Access<'a> {
     pub mode: Mode,
 }
 
-/// How closely a command follows an earlier one. Each includes those before it.
+/// How closely a command follows an earlier one. Each of the first three includes those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Tie {
     /// It starts after the other ends.
@@ -39,6 +47,14 @@ pub enum Tie {
     Memory,
     /// It uses what the other made, so it fails if the other does.
     Data,
+    /// The same, except that it need not wait for the end of a producer.
+    Flag,
+}
+
+impl Tie {
+    pub fn shares_failure(self) -> bool {
+        self >= Self::Data
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -84,9 +100,11 @@ struct Uses {
 impl Uses {
     fn conflicts(&self, mode: Mode, found: &mut Dependencies) {
         let closest = if mode == Mode::Overwrite { Tie::Memory } else { Tie::Data };
-        let readers = self.readers.0.iter().filter(|_| mode != Mode::Read);
+        let readers = self.readers.0.iter().filter(|_| mode.writes());
         for &(Dependency { on, tie }, _) in self.writers.0.iter().chain(readers) {
-            let dependency = Dependency { on, tie: tie.min(closest) };
+            let is_flagged = mode == Mode::Consume && tie == Tie::Data;
+            let dependency =
+                Dependency { on, tie: if is_flagged { Tie::Flag } else { tie.min(closest) } };
             if found.last() != Some(&dependency) {
                 found.push(dependency);
             }
@@ -94,7 +112,7 @@ impl Uses {
     }
 
     fn record(&mut self, on: Point, route: Route, mode: Mode, settled: &impl Fn(Point) -> bool) {
-        if mode == Mode::Read {
+        if !mode.writes() {
             self.readers.forget(settled);
             self.readers.add(Dependency { on, tie: Tie::Execution }, route);
         } else {

@@ -3,11 +3,17 @@
 //! A stream is not tied to a lane. It keeps the one it has while that is its own, follows a command
 //! that it must wait for anyway (a barrier costs a quarter of a hop between queues), and moves to an
 //! idle lane when another stream has taken its own.
+//!
+//! A flag's consumer goes straight behind its producer, with no barrier, if that is still in an open
+//! batch: a queue starts its dispatches in order. Otherwise it goes on its own stream's lane, after
+//! all that the producer follows, and behind a gate.
 
 use std::sync::Weak;
 
 use super::batch::{Placed, Waits, into_batches};
-use super::{Barrier, Batch, Frontier, Point, Position, Route, Stage, Stages, Step, StreamId};
+use super::{
+    Barrier, Batch, Frontier, Point, Position, Route, Stage, Stages, Step, StreamId, Work,
+};
 
 /// The lanes of a device. The compute lanes come first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,6 +37,16 @@ pub(super) struct Needs {
     pub ended: Frontier,
     /// These must have ended, and their writes be visible.
     pub visible: Frontier,
+    /// These must have started.
+    pub beside: Vec<Producer>,
+}
+
+/// A placed command that consumers may run beside.
+#[derive(Clone)]
+pub(super) struct Producer {
+    pub position: Position,
+    /// Once this is complete, nothing holds it back.
+    start: Frontier,
 }
 
 impl Needs {
@@ -49,6 +65,8 @@ struct Lane {
     waited: Vec<u64>,
     ordered: Covered,
     flushed: Covered,
+    /// No barrier, wait or submission lies between this command and the next to be placed.
+    open_since: u64,
     /// The stream of the last command, and when that was.
     last_use: Option<(u64, StreamId)>,
 }
@@ -63,9 +81,12 @@ pub(super) struct Lanes<W> {
     /// The last pending commands of streams that were followed. If such a stream goes on elsewhere,
     /// it should wait for its own work, not for its follower's.
     followed: Vec<(StreamId, Position)>,
+    /// The commands just before pending producers that have no consumer behind them. A later consumer
+    /// will wait for these, and must not so wait for the producer.
+    before_producers: Vec<Position>,
 }
 
-impl<W> Lanes<W> {
+impl<W: Work> Lanes<W> {
     pub fn new(topology: Topology) -> Self {
         let lane = |_| Lane {
             placed: 0,
@@ -73,6 +94,7 @@ impl<W> Lanes<W> {
             waited: vec![0; topology.lanes()],
             ordered: Covered::default(),
             flushed: Covered::default(),
+            open_since: 1,
             last_use: None,
         };
         let lanes = (0..topology.lanes()).map(lane).collect();
@@ -83,6 +105,7 @@ impl<W> Lanes<W> {
             pending: Vec::new(),
             marked: Vec::new(),
             followed: Vec::new(),
+            before_producers: Vec::new(),
         }
     }
 
@@ -108,18 +131,29 @@ impl<W> Lanes<W> {
     pub fn take_batches(&mut self) -> Vec<Batch<W>> {
         let marked = self.marked.drain(..).filter(|(_, token)| token.strong_count() > 0);
         let ends = marked.map(|(end, _)| end).chain(self.followed.drain(..).map(|(_, end)| end));
-        into_batches(&mut self.pending, ends)
+        self.lanes.iter_mut().for_each(|lane| lane.open_since = lane.placed + 1);
+        into_batches(&mut self.pending, ends.chain(self.before_producers.drain(..)))
     }
 
     /// Places a command. `tail` is its stream's last command on a compute lane, and is kept up to date.
     pub fn place(
         &mut self,
         point: Point,
-        route: Route,
         mut needs: Needs,
         tail: &mut Option<Position>,
         work: W,
-    ) -> Position {
+    ) -> (Position, Option<Box<Producer>>) {
+        let route = work.route();
+        needs.beside.retain(|producer| !self.is_complete(producer.position));
+        let producers_lane = self.lane_behind_producers(&needs, *tail);
+        for producer in &needs.beside {
+            match producers_lane {
+                Some(_) => {
+                    self.before_producers.retain(|&before| before != producer.position.previous())
+                }
+                None => needs.visible.merge(&producer.start),
+            }
+        }
         needs.ended.retain(|position| !self.is_complete(position));
         needs.visible.retain(|position| !self.is_complete(position));
         let transfer_lane = match route {
@@ -128,8 +162,9 @@ impl<W> Lanes<W> {
             Route::Download => Some(self.topology.lanes() - 1),
             _ => None,
         };
-        let index =
-            transfer_lane.unwrap_or_else(|| self.choose_compute_lane(point.stream, *tail, &needs));
+        let index = transfer_lane
+            .or(producers_lane)
+            .unwrap_or_else(|| self.choose_compute_lane(point.stream, *tail, &needs));
         let position =
             Position { lane: index, stage: route.stage(), seq: self.lanes[index].placed + 1 };
         if transfer_lane.is_none() {
@@ -148,8 +183,45 @@ impl<W> Lanes<W> {
             if route == Route::HostRead { None } else { lane.barrier_for(position, &needs) };
         lane.placed = position.seq;
         lane.last_use = Some((self.clock, point.stream));
-        self.pending.push(Placed { position, waits, step: Step { point, barrier, work } });
-        position
+        if barrier.is_some() || !waits.is_empty() {
+            lane.open_since = position.seq;
+        }
+        let producer = work.is_producer().then(|| {
+            let mut start = Frontier::default();
+            needs.iter().chain([position.previous()]).for_each(|need| start.insert(need));
+            needs.beside.iter().for_each(|producer| start.merge(&producer.start));
+            self.before_producers.push(position.previous());
+            Box::new(Producer { position, start })
+        });
+        let is_gated = needs.beside.iter().any(|producer| producer.position.lane != index);
+        self.pending.push(Placed {
+            position,
+            waits,
+            step: Step { point, barrier, is_gated, work },
+        });
+        (position, producer)
+    }
+
+    /// The lane of a consumer's producers, if it can join their batch with nothing in between.
+    fn lane_behind_producers(&self, needs: &Needs, tail: Option<Position>) -> Option<usize> {
+        let index = needs.beside.first()?.position.lane;
+        let lane = &self.lanes[index];
+        let is_open = |producer: &Producer| {
+            producer.position.lane == index && producer.position.seq >= lane.open_since
+        };
+        let is_met = |need: Position, covered: &Covered| {
+            let met = if need.lane == index {
+                covered[need.stage as usize][Stage::Compute as usize]
+            } else {
+                lane.waited[need.lane]
+            };
+            need.seq <= met || self.is_complete(need)
+        };
+        let mut ended = needs.ended.iter().chain(tail.filter(|tail| tail.lane != index));
+        let fits = needs.beside.iter().all(is_open)
+            && ended.all(|need| is_met(need, &lane.ordered))
+            && needs.visible.iter().all(|need| is_met(need, &lane.flushed));
+        fits.then_some(index)
     }
 
     fn choose_compute_lane(

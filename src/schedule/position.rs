@@ -79,6 +79,13 @@ pub struct Position {
     pub seq: u64,
 }
 
+impl Position {
+    /// The command before it on its lane, which may be number zero, and so always complete.
+    pub fn previous(self) -> Self {
+        Self { seq: self.seq - 1, ..self }
+    }
+}
+
 /// A set of commands, as the latest in each stage of each lane.
 #[derive(Clone, Debug, Default)]
 pub struct Frontier(SmallVec<[Position; 2]>);

@@ -6,7 +6,7 @@ use std::sync::Weak;
 use slotmap::SlotMap;
 
 use super::hazards::{Dependencies, Dependency, Tie};
-use super::lanes::{Lanes, Needs};
+use super::lanes::{Lanes, Needs, Producer};
 use super::{Access, Batch, Frontier, Point, Position, Route, StreamId, Topology};
 use crate::Error;
 
@@ -14,6 +14,8 @@ use crate::Error;
 pub trait Work {
     fn route(&self) -> Route;
     fn accesses(&self) -> impl Iterator<Item = Access<'_>>;
+    /// Whether commands that consume what it writes may run beside it.
+    fn is_producer(&self) -> bool;
 }
 
 enum Operation<W> {
@@ -29,6 +31,7 @@ enum Operation<W> {
 /// When a placed operation is over.
 enum Ending {
     At(Position),
+    OfProducer(Box<Producer>),
     After(Box<Frontier>),
 }
 
@@ -36,6 +39,7 @@ impl Ending {
     fn add_to(&self, frontier: &mut Frontier) {
         match self {
             Self::At(position) => frontier.insert(*position),
+            Self::OfProducer(producer) => frontier.insert(producer.position),
             Self::After(all) => frontier.merge(all),
         }
     }
@@ -154,9 +158,13 @@ impl<W: Work> Scheduler<W> {
         self.push(self.next_point(stream), Operation::Join, [dependency].into_iter().collect())
     }
 
-    pub fn push_host_task(&mut self, stream: StreamId, access: Option<Access<'_>>) -> Point {
+    pub fn push_host_task<'a>(
+        &mut self,
+        stream: StreamId,
+        accesses: impl IntoIterator<Item = Access<'a>>,
+    ) -> Point {
         let point = self.next_point(stream);
-        let dependencies = self.track(point, Route::Host, access.into_iter());
+        let dependencies = self.track(point, Route::Host, accesses.into_iter());
         self.push(point, Operation::HostTask, dependencies)
     }
 
@@ -180,7 +188,7 @@ impl<W: Work> Scheduler<W> {
     pub fn conflicts(&self, access: &Access<'_>) -> impl Iterator<Item = (Point, bool)> + use<W> {
         let mut found = Dependencies::new();
         access.history.lock().conflicts(&access.range, access.mode, &mut found);
-        found.into_iter().map(|dependency| (dependency.on, dependency.tie == Tie::Data))
+        found.into_iter().map(|dependency| (dependency.on, dependency.tie.shares_failure()))
     }
 
     /// What must be complete for the operation to be over. `None` while it is held.
@@ -219,6 +227,7 @@ impl<W: Work> Scheduler<W> {
         let Self { streams, lanes, busy, .. } = self;
         let is_over = |ending: &Ending| match ending {
             Ending::At(position) => lanes.is_complete(*position),
+            Ending::OfProducer(producer) => lanes.is_complete(producer.position),
             Ending::After(frontier) => frontier.iter().all(|position| lanes.is_complete(position)),
         };
         busy.retain(|&id| {
@@ -300,7 +309,7 @@ impl<W: Work> Scheduler<W> {
     fn push(&mut self, point: Point, operation: Operation<W>, dependencies: Dependencies) -> Point {
         self.list_busy(point.stream);
         for source in
-            dependencies.iter().filter(|d| d.tie == Tie::Data && d.on.stream != point.stream)
+            dependencies.iter().filter(|d| d.tie.shares_failure() && d.on.stream != point.stream)
         {
             if let Some(error) = self.failure(source.on).cloned() {
                 self.fail(point, &error);
@@ -351,20 +360,22 @@ impl<W: Work> Scheduler<W> {
     fn place(&mut self, point: Point, operation: Operation<W>, dependencies: &Dependencies) {
         let mut needs = Needs::default();
         for dependency in dependencies {
-            let into = if dependency.tie == Tie::Execution {
-                &mut needs.ended
-            } else {
-                &mut needs.visible
-            };
-            self.ending(dependency.on).into_iter().for_each(|ending| ending.add_to(into));
+            match (dependency.tie, self.ending(dependency.on)) {
+                (_, None) => {}
+                (Tie::Flag, Some(Ending::OfProducer(producer))) => {
+                    needs.beside.push(*producer.clone())
+                }
+                (Tie::Execution, Some(ending)) => ending.add_to(&mut needs.ended),
+                (_, Some(ending)) => ending.add_to(&mut needs.visible),
+            }
         }
         let stream = &mut self.streams[point.stream];
         let ending = match operation {
             Operation::Command(work) => {
                 needs.visible.merge(&stream.floor);
-                let position = self.lanes.place(point, work.route(), needs, &mut stream.tail, work);
+                let (position, producer) = self.lanes.place(point, needs, &mut stream.tail, work);
                 stream.frontier.insert(position);
-                Ending::At(position)
+                producer.map_or(Ending::At(position), Ending::OfProducer)
             }
             Operation::Marker(token) => {
                 self.lanes.mark(&stream.frontier, &token);

@@ -51,6 +51,14 @@ impl Annotations {
         self.names.get(&subject.into()).map(String::as_str).filter(|name| !name.is_empty())
     }
 
+    /// What has this name in GLSL, where a function's is followed by its signature.
+    pub fn named(&self, wanted: &str) -> impl Iterator<Item = Id> {
+        let is_wanted = move |name: &str| name.split('(').next() == Some(wanted);
+        let found =
+            self.names.iter().filter(move |(subject, name)| subject.1.is_none() && is_wanted(name));
+        found.map(|(subject, _)| subject.0)
+    }
+
     /// The decoration's first operand, or zero if it has none.
     pub fn get(&self, subject: impl Into<Subject>, decoration: Decoration) -> Option<u32> {
         self.decorations.get(&(subject.into(), decoration as u32)).copied()

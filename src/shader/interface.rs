@@ -14,12 +14,28 @@ pub struct Interface {
     pub workgroup_size: [u32; 3],
     /// Shared memory that a workgroup uses.
     pub shared_bytes: u64,
-    /// It uses `<gridsync/grid_sync.glsl>`, so it takes a [resident](crate::Grid::resident) grid.
-    pub has_grid_barrier: bool,
+    /// The pattern, if any, that decides how it is launched.
+    pub kind: KernelKind,
     /// In the order a launch passes them: buffers by set and binding, then push constants by offset.
     pub parameters: Vec<Parameter>,
     /// The specialisation constants, by id.
     pub constants: Vec<Constant>,
+}
+
+/// How a kernel's workgroups relate, which follows from the header that it includes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum KernelKind {
+    /// They run in any order.
+    Plain,
+    /// `<gridsync/grid_sync.glsl>`. It takes a [resident](crate::Grid::resident) grid.
+    GridBarrier,
+    /// `<gridsync/ticket.glsl>`. They are numbered as they start.
+    Tickets,
+    /// `<gridsync/channel.glsl>`. Its grid is the number of items.
+    Channel,
+    /// `<gridsync/grid_loop.glsl>`. It runs as a [`GridLoop`](crate::GridLoop).
+    GridLoop,
 }
 
 /// One argument of a launch.
@@ -48,6 +64,10 @@ pub enum ParameterKind {
     Storage { set: u32, binding: u32 },
     /// A `GS_LIST`, which takes an [`AppendList`](crate::AppendList).
     List { set: u32, binding: u32 },
+    /// A `GS_PRODUCER_FLAG` or `GS_CONSUMER_FLAG`, which takes a [`Flag`](crate::Flag) or a half of one.
+    Flag { binding: u32 },
+    /// A `GS_CHANNEL`, which takes a [`Channel`](crate::Channel).
+    Channel { binding: u32 },
     /// A uniform block, which takes a buffer or a value.
     Uniform { set: u32, binding: u32 },
     /// A `buffer_reference` push constant, which takes a buffer.
@@ -128,6 +148,8 @@ impl fmt::Display for Parameter {
             ParameterKind::List { set, binding } => {
                 write!(f, "append list at set {set}, binding {binding}, {access}")
             }
+            ParameterKind::Flag { binding } => write!(f, "flag at binding {binding}, {access}"),
+            ParameterKind::Channel { binding } => write!(f, "channel at binding {binding}"),
             ParameterKind::Uniform { set, binding } => {
                 write!(f, "uniform at set {set}, binding {binding}")
             }
@@ -139,6 +161,18 @@ impl fmt::Display for Parameter {
     }
 }
 
+impl fmt::Display for KernelKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Plain => "no pattern",
+            Self::GridBarrier => "a grid barrier",
+            Self::Tickets => "tickets",
+            Self::Channel => "a channel",
+            Self::GridLoop => "a grid loop",
+        })
+    }
+}
+
 impl fmt::Display for Interface {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let [x, y, z] = self.workgroup_size;
@@ -147,8 +181,8 @@ impl fmt::Display for Interface {
             "{}: workgroups of {x} x {y} x {z}, {} bytes of shared memory",
             self.name, self.shared_bytes
         )?;
-        if self.has_grid_barrier {
-            f.write_str(", a grid barrier")?;
+        if self.kind != KernelKind::Plain {
+            write!(f, ", {}", self.kind)?;
         }
         for parameter in &self.parameters {
             write!(f, "\n  {parameter}")?;

@@ -5,16 +5,19 @@ mod constants;
 mod fields;
 #[cfg(feature = "glsl")]
 mod glsl;
+mod grid_loop;
 mod interface;
 mod module;
 mod passes;
 mod reflect;
+mod reserved;
 mod scalar;
 mod source;
 #[cfg(all(test, feature = "glsl"))]
 mod tests;
 #[cfg_attr(not(feature = "glsl"), expect(dead_code, reason = "only GLSL is read as text"))]
 mod text;
+mod tile_state;
 mod types;
 mod usage;
 
@@ -24,20 +27,26 @@ pub(crate) mod abi {
     include!(concat!(env!("OUT_DIR"), "/abi.rs"));
 }
 
-use rspirv::spirv::Op;
+use rspirv::spirv::{Op, Scope};
 
+pub(crate) use grid_loop::LoopShape;
 pub use interface::{
-    Access, Constant, Elements, Field, Interface, Layout, Parameter, ParameterKind,
+    Access, Constant, Elements, Field, Interface, KernelKind, Layout, Parameter, ParameterKind,
 };
 pub use scalar::Scalar;
 pub use source::{ConstantKey, Number, Source};
 
 use crate::{Error, Result};
+use grid_loop::GridLoop;
 use module::Module;
 use reflect::{EntryPoint, Reflection, Reflector};
+use reserved::Reserved;
 use source::Code;
 use types::Types;
 use usage::Usage;
+
+/// How every name in the GLSL headers starts.
+const LIBRARY_PREFIX: &str = "gs_";
 
 /// A compiled and reflected shader, not yet tied to a device.
 pub struct Shader {
@@ -46,6 +55,7 @@ pub struct Shader {
     usage: Usage,
     entry: EntryPoint,
     reflection: Reflection,
+    grid_loop: Option<GridLoop>,
     warnings: String,
     unchecked: bool,
 }
@@ -58,15 +68,18 @@ pub(crate) struct Target {
     pub maximal_reconvergence: bool,
     pub cuts_long_loops: bool,
     pub fences_are_barriers: bool,
+    pub int64_atomics: bool,
 }
 
 /// A shader ready for the driver, with all its buffers in set 0, numbered from 0.
 pub(crate) struct Lowered {
     pub words: Vec<u32>,
     pub entry_point: String,
-    /// The user's, then the pattern state and the alarm if `uses_state`.
+    /// As reflected, then the pattern state and the alarm if `uses_state`.
     pub bindings: Vec<BindingLayout>,
+    /// With the words of `gridsync/pushed.glsl` at the end, if `is_pushed_to`.
     pub push_constant_bytes: u64,
+    pub is_pushed_to: bool,
     /// The arrays and variables of one invocation.
     pub private_bytes: u64,
     pub uses_state: bool,
@@ -94,11 +107,41 @@ impl Shader {
         passes::specialise(&mut module, &source.constants)?;
         passes::share_tables(&mut module);
         let entry = reflect::entry_point(&module, source.entry_point.as_deref())?;
+        Self::reflect(module, entry, &source.name, source.unchecked)
+            .map(|shader| Self { warnings, ..shader })
+    }
+
+    fn reflect(
+        module: Module,
+        entry: EntryPoint,
+        name: &str,
+        unchecked: bool,
+    ) -> Result<Self, Problem> {
         let types = Types::of(&module)?;
         let usage = Usage::of(&module, &types, entry.function);
         let reflector = Reflector { module: &module, types: &types, usage: &usage };
-        let reflection = reflector.reflect(&source.name, entry.function)?;
-        Ok(Self { module, types, usage, entry, reflection, warnings, unchecked: source.unchecked })
+        let reflection = reflector.reflect(name, entry.function)?;
+        let grid_loop = (reflection.interface.kind == KernelKind::GridLoop)
+            .then(|| GridLoop::of(&module, &types, &reflection))
+            .transpose()?;
+        let warnings = String::new();
+        Ok(Self { module, types, usage, entry, reflection, grid_loop, warnings, unchecked })
+    }
+
+    pub(crate) fn loop_shape(&self) -> Option<LoopShape> {
+        self.grid_loop.as_ref().map(|grid_loop| grid_loop.shape)
+    }
+
+    /// A grid loop as one of its strategies runs it, on a device whose subgroups are no narrower than given.
+    pub(crate) fn loop_form(&self, is_resident: bool, narrowest_subgroup: u32) -> Result<Self> {
+        let Interface { name, workgroup_size, .. } = self.interface();
+        let mut module = self.module.clone();
+        let constants = (self.grid_loop.iter()).flat_map(|grid_loop| {
+            grid_loop.constants(is_resident, *workgroup_size, narrowest_subgroup)
+        });
+        passes::specialise(&mut module, &constants.collect::<Vec<_>>())
+            .and_then(|()| Self::reflect(module, self.entry.clone(), name, self.unchecked))
+            .map_err(|problem| problem.in_kernel(name))
     }
 
     /// The parameters and resource needs.
@@ -117,21 +160,39 @@ impl Shader {
 
     fn run_passes(&self, target: Target) -> Result<Lowered, Problem> {
         let mut module = self.module.clone();
-        let Reflection { bindings, push_constant_bytes, .. } = &self.reflection;
-        let mut reserved = self.reflection.reserved.clone();
+        let mut bindings = self.reflection.bindings.clone();
+        let Reserved { state, pushed, .. } = &self.reflection.reserved;
+        let (mut reserved, mut push_constant_bytes) =
+            (state.clone(), self.reflection.push_constant_bytes.next_multiple_of(4));
+        if let Some(pushed) = *pushed {
+            passes::append_pushed_words(&mut module, &self.types, pushed, push_constant_bytes)?;
+            push_constant_bytes += 4 * u64::from(abi::PUSHED_WORDS);
+        }
+        if let Some(grid_loop) = &self.grid_loop {
+            passes::write_state_functions(&mut module, &self.types, &grid_loop.state)?;
+            if target.int64_atomics {
+                passes::widen_mail(&mut module, &self.types, &mut bindings)?;
+            }
+        }
+        // Those passes add code that the rest must see.
+        let types = &Types::of(&module)?;
         if !reserved.is_empty() {
-            if self.usage.has_device_fence {
-                passes::make_coherent(&mut module, &self.types, &self.usage, bindings)?;
+            let scope = match &self.grid_loop {
+                Some(grid_loop) => grid_loop.coherence(),
+                None => self.usage.has_device_fence.then_some(Scope::Device),
+            };
+            if let Some(scope) = scope {
+                passes::make_coherent(&mut module, types, &self.usage, &bindings, scope)?;
             }
             if target.maximal_reconvergence {
                 passes::reconverge_maximally(&mut module, self.entry.function);
             }
         }
         if !self.unchecked {
-            passes::bound_accesses(&mut module, &self.types, target.robust_bindings)?;
+            passes::bound_accesses(&mut module, types, target.robust_bindings)?;
         }
         if target.fences_are_barriers {
-            passes::remove_fences(&mut module, &self.types);
+            passes::remove_fences(&mut module, types);
         }
         if target.cuts_long_loops && self.usage.has_loop {
             reserved.push((
@@ -139,12 +200,13 @@ impl Shader {
                 passes::detect_cut_loops(&mut module, self.entry.function),
             ));
         }
-        let bindings = passes::renumber_bindings(&mut module, bindings, &reserved);
+        let bindings = passes::renumber_bindings(&mut module, &bindings, &reserved);
         Ok(Lowered {
             words: module.assemble(),
             entry_point: self.entry.name.clone(),
             bindings,
-            push_constant_bytes: *push_constant_bytes,
+            push_constant_bytes,
+            is_pushed_to: pushed.is_some(),
             private_bytes: self.reflection.private_bytes,
             uses_state: !reserved.is_empty(),
             capabilities: module

@@ -6,7 +6,7 @@
 use std::sync::LazyLock;
 
 use rspirv::grammar::{self, OperandKind, OperandQuantifier};
-use rspirv::spirv::{MAGIC_NUMBER, Op};
+use rspirv::spirv::{Decoration, MAGIC_NUMBER, Op, StorageClass};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Problem;
@@ -280,6 +280,29 @@ impl Module {
         let id = self.fresh_id();
         self.add(Instruction::new(op, ty, id, operands));
         id
+    }
+
+    /// Adds a storage block of these types at these offsets, which the entry points may then use.
+    pub fn define_buffer(&mut self, members: &[(Id, u32)], set: u32, binding: u32) -> Id {
+        if self.version < version(1, 3) {
+            self.require(Op::Extension, string_operand("SPV_KHR_storage_buffer_storage_class"));
+        }
+        let class = StorageClass::StorageBuffer as u32;
+        let block =
+            self.define(Op::TypeStruct, 0, members.iter().map(|&(ty, _)| ty).collect::<Vec<_>>());
+        let pointer = self.define(Op::TypePointer, 0, [class, block]);
+        let buffer = self.define(Op::Variable, pointer, [class]);
+        for (member, &(_, offset)) in (0..).zip(members) {
+            self.require(Op::MemberDecorate, [block, member, Decoration::Offset as u32, offset]);
+        }
+        self.require(Op::Decorate, [block, Decoration::Block as u32]);
+        self.require(Op::Decorate, [buffer, Decoration::DescriptorSet as u32, set]);
+        self.require(Op::Decorate, [buffer, Decoration::Binding as u32, binding]);
+        if self.version >= version(1, 4) {
+            let entry_points = self.globals.iter_mut().filter(|global| global.op == Op::EntryPoint);
+            entry_points.for_each(|entry_point| entry_point.operands.push(buffer));
+        }
+        buffer
     }
 
     /// Finds a type, constant or import, adding it if need be.

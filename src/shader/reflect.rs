@@ -7,13 +7,15 @@ use rspirv::spirv::{BuiltIn, Decoration, ExecutionMode, ExecutionModel, Op, Stor
 use super::fields::Fields;
 use super::interface::{Access, Constant, Elements, Interface, Layout, Parameter, ParameterKind};
 use super::module::{Id, Module};
+use super::reserved::Reserved;
 use super::types::{Shape, Types};
 use super::usage::Usage;
-use super::{Problem, abi};
+use super::{LIBRARY_PREFIX, Problem, abi};
 
 /// More than any device binds at once. It keeps a huge array of blocks from being expanded.
 const MAX_BLOCKS_IN_ARRAY: u64 = 1 << 12;
 
+#[derive(Clone)]
 pub struct EntryPoint {
     pub function: Id,
     pub name: String,
@@ -27,17 +29,28 @@ pub struct Binding {
     /// More than one for an array of blocks.
     pub count: u32,
     pub access: Access,
+    pub owner: Owner,
+}
+
+/// Whose a binding is, which decides what the loader may assume of it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Owner {
+    /// Only this launch writes it meanwhile, if any does.
+    Kernel,
+    /// A flag's payload or words, which another launch may be writing.
+    Flag,
+    /// A grid loop's own, whose accesses need no help.
+    Loop,
 }
 
 pub struct Reflection {
     pub interface: Interface,
-    /// In the order of the parameters that they take.
+    /// In the order of the parameters that they take, then the words of each flag, then a grid loop's.
     pub bindings: Vec<Binding>,
     pub push_constant_bytes: u64,
     /// The arrays and variables of one invocation.
     pub private_bytes: u64,
-    /// The pattern state and alarm, by reserved binding, where the code uses them.
-    pub reserved: Vec<(u32, Id)>,
+    pub reserved: Reserved,
 }
 
 pub fn entry_point(module: &Module, wanted: Option<&str>) -> Result<EntryPoint, Problem> {
@@ -77,7 +90,7 @@ impl Reflector<'_> {
         // A lone entry point owns every block, so commenting out a line does not change its arguments.
         let owns_all = self.module.globals_of(Op::EntryPoint).count() == 1;
         let mut blocks = BTreeMap::<(u32, u32), Vec<Id>>::new();
-        let (mut reserved, mut push_block) = (Vec::new(), None);
+        let (mut reserved, mut push_block) = (Reserved::default(), None);
         let (mut shared_bytes, mut private_bytes) = (0u64, 0u64);
 
         for variable in self.module.instructions().filter(|i| i.op == Op::Variable).map(|i| i.id) {
@@ -94,9 +107,8 @@ impl Reflector<'_> {
                 StorageClass::StorageBuffer | StorageClass::Uniform => {
                     let set = annotations.get(variable, Decoration::DescriptorSet);
                     match (set, annotations.get(variable, Decoration::Binding)) {
-                        (Some(abi::RESERVED_SET), Some(binding)) => {
-                            self.check_reserved(binding, ty)?;
-                            reserved.extend(used.then_some((binding, variable)));
+                        (Some(set @ abi::CHANNEL_SET..=abi::RESERVED_SET), Some(binding)) => {
+                            reserved.add((set, binding), variable, self.layout(ty).ok(), used)?
                         }
                         (Some(set), Some(binding)) => {
                             blocks.entry((set, binding)).or_default().push(variable)
@@ -113,6 +125,7 @@ impl Reflector<'_> {
         for (place, variables) in blocks {
             bindings.push(self.binding(place, variables, &mut parameters)?);
         }
+        reserved.add_bindings(self.usage, &mut parameters, &mut bindings)?;
         let mut push_constant_bytes = 0;
         if let Some(block) = push_block {
             let mut constants = self.push_constants(block)?;
@@ -125,12 +138,8 @@ impl Reflector<'_> {
             parameters.extend(constants);
             push_constant_bytes = self.types.get(block)?.bytes;
         }
-        let has_grid_barrier = reserved.iter().any(|&(binding, _)| binding == abi::GRID_BINDING);
-        if has_grid_barrier {
-            self.refuse_launch_ids()?;
-        }
         let interface = Interface {
-            has_grid_barrier,
+            kind: reserved.kind(self)?,
             name: name.to_owned(),
             workgroup_size: self.workgroup_size(entry)?,
             shared_bytes,
@@ -138,49 +147,6 @@ impl Reflector<'_> {
             constants: self.constants(),
         };
         Ok(Reflection { interface, bindings, push_constant_bytes, private_bytes, reserved })
-    }
-
-    /// Workgroups that miss the roll leave, so a kernel that divides its work by these would skip some.
-    fn refuse_launch_ids(&self) -> Result<(), Problem> {
-        for variable in self
-            .module
-            .globals_of(Op::Variable)
-            .filter(|variable| self.usage.access(variable.id).is_some())
-        {
-            let name = match self
-                .types
-                .annotations
-                .get(variable.id, Decoration::BuiltIn)
-                .and_then(BuiltIn::from_u32)
-            {
-                Some(BuiltIn::WorkgroupId) => "gl_WorkGroupID",
-                Some(BuiltIn::GlobalInvocationId) => "gl_GlobalInvocationID",
-                Some(BuiltIn::NumWorkgroups) => {
-                    "gl_NumWorkGroups (as the last-workgroup patterns do)"
-                }
-                _ => continue,
-            };
-            return Err(Problem::unsupported(format!(
-                "it has a grid barrier and reads {name}, so it could skip work; use gs_grid_rank() and gs_grid_size()"
-            )));
-        }
-        Ok(())
-    }
-
-    fn check_reserved(&self, binding: u32, block: Id) -> Result<(), Problem> {
-        let words = match binding {
-            abi::STATE_BINDING | abi::GRID_BINDING => abi::STATE_WORDS,
-            abi::ALARM_BINDING => abi::ALARM_WORDS,
-            _ => 0,
-        };
-        let expected = u64::from(words) * 4;
-        match self.layout(block) {
-            Ok(Layout { fixed_bytes, elements: None, .. }) if fixed_bytes == expected => Ok(()),
-            _ => Err(Problem::unsupported(format!(
-                "set {} is reserved for gridsync's patterns",
-                abi::RESERVED_SET
-            ))),
-        }
     }
 
     fn unsupported_binding(&self, variable: Id) -> Problem {
@@ -260,7 +226,13 @@ impl Reflector<'_> {
             }
             None => parameters.push(parameter(name)),
         }
-        Ok(Binding { variables, uniform, count: len.unwrap_or(1) as u32, access })
+        Ok(Binding {
+            variables,
+            uniform,
+            count: len.unwrap_or(1) as u32,
+            access,
+            owner: Owner::Kernel,
+        })
     }
 
     fn members(&self, block: Id) -> Result<&[Id], Problem> {
@@ -391,6 +363,9 @@ impl Reflector<'_> {
                 continue;
             };
             let name = self.types.annotations.name(global.id).map(str::to_owned);
+            if name.as_ref().is_some_and(|name| name.starts_with(LIBRARY_PREFIX)) {
+                continue;
+            }
             if name.is_some() || !by_id.contains_key(&id) {
                 by_id.insert(id, Constant { id, name, scalar, value: scalar.decode(bits) });
             }

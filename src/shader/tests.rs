@@ -23,6 +23,7 @@ const ROBUST: Target = Target {
     maximal_reconvergence: false,
     cuts_long_loops: false,
     fences_are_barriers: false,
+    int64_atomics: true,
 };
 
 /// Each load and store of a buffer in order, and whether it is coherent.

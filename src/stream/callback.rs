@@ -13,7 +13,11 @@ impl Stream {
     /// It may queue more work, but waiting for any that is behind a callback is an error. If it
     /// panics, the stream fails.
     pub fn callback(&self, callback: impl FnOnce(Result<()>) + Send + 'static) -> Result<()> {
-        self.engine().call_back(self.id, None, Box::new(callback))
+        let task = move |status| {
+            callback(status);
+            Ok(())
+        };
+        self.engine().call_back(self.id, None, Box::new(task)).map(drop)
     }
 
     /// A [`callback`](Self::callback) that reads or writes a host buffer as it stands at this point in
@@ -29,8 +33,11 @@ impl Stream {
         let with_elements = move |status: Result<()>| {
             // SAFETY: every earlier use of the buffer has ended and every later one waits for this
             // callback, the host's included. `kept` keeps the memory from being freed or reused.
-            callback(status.map(|()| unsafe { kept.host_elements().as_mut() }))
+            callback(status.map(|()| unsafe { kept.host_elements().as_mut() }));
+            Ok(())
         };
-        self.engine().call_back(self.id, Some(region.access(Mode::Update)), Box::new(with_elements))
+        self.engine()
+            .call_back(self.id, Some(region.access(Mode::Update)), Box::new(with_elements))
+            .map(drop)
     }
 }

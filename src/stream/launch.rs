@@ -1,13 +1,18 @@
 //! Launching kernels.
 
+use std::sync::atomic::Ordering;
+
 use smallvec::SmallVec;
 
 use super::Stream;
 use crate::buffer::{FirstUser, Lease, Purpose};
-use crate::engine::{Command, Dispatch, LaunchState};
-use crate::kernel::{Bound, Operand, Resolved};
+use crate::engine::{Arguments, Command, Dispatch, Order, RegionRef};
+use crate::kernel::{Bound, FlagLoan, FlagRole, Operand, Plan};
 use crate::schedule::Mode;
-use crate::{Arg, Args, Grid, Kernel, Result};
+use crate::{Arg, Args, Error, Grid, Kernel, KernelKind, Result, View, ViewMut};
+
+/// Buffers that stand in for arguments, and the views to copy them back to.
+pub struct StandIns<'a>(Vec<(Lease, Option<RegionRef<'a>>)>);
 
 impl Stream {
     /// Queues a kernel.
@@ -21,15 +26,44 @@ impl Stream {
 
     fn launch_with(&self, Kernel(program): &Kernel, grid: Grid, args: &[Arg<'_>]) -> Result<()> {
         self.device.check_owns(program.pipeline.gpu(), || program.interface.name.clone())?;
-        let Bound { descriptors, others, constants } = Bound::new(program, args)?;
-        let Some(Resolved { groups, least_resident }) = grid.resolve(program)? else {
-            return Ok(());
-        };
+        if program.interface.kind == KernelKind::GridLoop {
+            let expected = "Stream::grid_loop and Stream::run_loop, since it is a grid loop";
+            return Err(Error::WrongGrid { kernel: program.interface.name.clone(), expected });
+        }
+        let bound = Bound::new(program, args)?;
+        let ring = bound.flags.iter().find_map(|flag| match flag.role {
+            FlagRole::Channel(ring) => Some(ring),
+            _ => None,
+        });
+        let Some(plan) = grid.plan(program, ring)? else { return Ok(()) };
 
-        let mut uses = SmallVec::new();
-        // Buffers that stand in for arguments, and the views to copy them back to.
-        let mut stand_ins = Vec::new();
-        for operand in &descriptors {
+        let (arguments, stand_ins) = self.stage(&bound)?;
+        let order = self.arm(&bound.flags)?;
+        if program.interface.kind == KernelKind::GridBarrier {
+            // Unrelated work from earlier in the stream would otherwise keep workgroups from joining.
+            self.stop_overlap()?;
+        }
+        let enqueue = |index, arguments, order| {
+            let states = self.device.launch_states();
+            let dispatch =
+                Dispatch::new(program, plan.groups, arguments, &plan.pushed_to(index), states)?;
+            // SAFETY: the kernel is of this device, and `Bound` and `Grid` checked the rest against the kernel.
+            unsafe {
+                self.engine().enqueue(self.id, Command::Dispatch(Dispatch { order, ..dispatch }))
+            }
+        };
+        let last = plan.dispatches - 1;
+        (0..last)
+            .try_for_each(|index| enqueue(index, arguments.clone(), Order::ByUses).map(drop))?;
+        enqueue(last, arguments, order)?;
+        note_producer(&bound.flags, &plan);
+        self.copy_back(stand_ins)
+    }
+
+    /// Queues whatever is needed to put arguments where the device can bind them.
+    pub(crate) fn stage<'a>(&self, bound: &Bound<'a>) -> Result<(Arguments, StandIns<'a>)> {
+        let (mut uses, mut stand_ins) = (SmallVec::new(), Vec::new());
+        for operand in &bound.descriptors {
             let (lease, mode, copy_back) = match *operand {
                 Operand::InPlace(loan) => {
                     uses.push((loan.region.share(), loan.mode));
@@ -43,35 +77,60 @@ impl Stream {
                         FirstUser::Stream(self.id),
                     )?;
                     self.copy_region(loan.region, lease.region())?;
-                    (lease, loan.mode, Some(loan.region).filter(|_| loan.mode != Mode::Read))
+                    (lease, loan.mode, Some(loan.region).filter(|_| loan.mode.writes()))
                 }
                 Operand::Uploaded(bytes) => (self.upload(bytes)?.into_lease(), Mode::Update, None),
             };
             uses.push((lease.region().share(), mode));
             stand_ins.push((lease, copy_back));
         }
-        uses.extend(others.iter().map(|loan| (loan.region.share(), loan.mode)));
+        uses.extend(bound.others.iter().map(|loan| (loan.region.share(), loan.mode)));
+        let constants = SmallVec::from_slice(&bound.constants);
+        Ok((
+            Arguments { uses, descriptors: bound.descriptors.len(), constants },
+            StandIns(stand_ins),
+        ))
+    }
 
-        let take_state =
-            || self.device.launch_states().take(|| LaunchState::new(self.device.gpu()));
-        let mut state = program.uses_state.then(take_state).transpose()?;
-        if let (Some(state), Some(least)) = (&mut state, least_resident) {
-            // Unrelated work from earlier in the stream would otherwise keep workgroups from joining.
-            self.stop_overlap()?;
-            state.describe_grid(groups[0], least, self.device.gpu().patience());
-        }
-        let dispatch = Dispatch {
-            program: program.clone(),
-            groups,
-            uses,
-            descriptors: descriptors.len(),
-            constants,
-            state,
-        };
-        // SAFETY: the kernel is of this device, and `Bound` and `Grid` checked the rest against the kernel.
-        unsafe { self.engine().enqueue(self.id, Command::Dispatch(dispatch)) }?;
+    pub(crate) fn copy_back(&self, StandIns(stand_ins): StandIns<'_>) -> Result<()> {
         stand_ins.iter().try_for_each(|(lease, view)| {
             view.map_or(Ok(()), |view| self.copy_region(lease.region(), view))
         })
+    }
+
+    /// Clears the flags that a launch sets, and makes a gate for each that it consumes.
+    fn arm(&self, flags: &[FlagLoan<'_>]) -> Result<Order> {
+        let (mut is_producer, mut gates) = (false, Vec::new());
+        for flag in flags {
+            match flag.role {
+                FlagRole::Consumer(producers) => {
+                    gates.push(self.gate(flag.words, producers.load(Ordering::Relaxed))?)
+                }
+                role => {
+                    is_producer |= matches!(role, FlagRole::Producer(_));
+                    self.fill(ViewMut::<u32>::new(flag.words), 0)?;
+                }
+            }
+        }
+        let overlaps = (is_producer || !gates.is_empty()) && self.device.gpu().overlaps_flags();
+        Ok(if overlaps { Order::Flagged { is_producer, gates } } else { Order::ByUses })
+    }
+
+    fn gate(&self, words: RegionRef<'_>, producers: u32) -> Result<Dispatch> {
+        let Kernel(program) = self.device.built_in("gate", std::convert::identity)?;
+        let patience = self.device.gpu().patience();
+        let args = [View::<u32>::new(words).into(), producers.into(), patience.budget.into()];
+        let (arguments, _) = self.stage(&Bound::new(&program, &args)?)?;
+        let plan = Plan::new(&program, [1; 3]);
+        Dispatch::new(&program, plan.groups, arguments, &plan.pushed, self.device.launch_states())
+    }
+}
+
+/// Lets the consumer halves of the launch's flags be launched.
+fn note_producer(flags: &[FlagLoan<'_>], plan: &Plan) {
+    for flag in flags {
+        if let FlagRole::Producer(producers) = flag.role {
+            producers.store(plan.workgroups(), Ordering::Relaxed);
+        }
     }
 }

@@ -68,7 +68,11 @@ impl Stream {
         self.engine().join(self.id, self.engine().mark(self.id, Weak::new())?)
     }
 
-    fn engine(&self) -> &Arc<Engine> {
+    pub(crate) fn id(&self) -> StreamId {
+        self.id
+    }
+
+    pub(crate) fn engine(&self) -> &Arc<Engine> {
         self.device.engine()
     }
 

@@ -45,6 +45,8 @@ pub struct DeviceInfo {
     pub memory_bytes: u64,
     /// Whether workgroups may wait for each other.
     pub progress: Progress,
+    /// Its multiprocessors, if the driver says, as NVIDIA's does. A grid loop is quickest with a tile on each.
+    pub compute_units: Option<u32>,
     /// The queues that streams share for kernels.
     pub compute_queues: u32,
     /// The queues that long copies use.
@@ -120,6 +122,7 @@ pub struct Adapter {
     pub(super) memory_types: MemoryTypes,
     pub(super) max_push_descriptors: u32,
     pub(super) max_allocation_bytes: u64,
+    pub(super) narrowest_subgroup: u32,
 }
 
 impl Adapter {
@@ -177,12 +180,16 @@ impl Adapter {
         let mut v12 = vk::PhysicalDeviceVulkan12Properties::default();
         let mut v13 = vk::PhysicalDeviceVulkan13Properties::default();
         let mut push = vk::PhysicalDevicePushDescriptorPropertiesKHR::default();
+        let mut units = vk::PhysicalDeviceShaderSMBuiltinsPropertiesNV::default();
         let mut chain = vk::PhysicalDeviceProperties2::default()
             .push_next(&mut v11)
             .push_next(&mut v12)
             .push_next(&mut v13);
         if enabled.contains(&Feature::PushDescriptors) {
             chain = chain.push_next(&mut push);
+        }
+        if features.counts_units {
+            chain = chain.push_next(&mut units);
         }
         // SAFETY: as above, and the device knows every struct in the chain.
         unsafe { instance.raw.get_physical_device_properties2(raw, &mut chain) };
@@ -210,6 +217,7 @@ impl Adapter {
             kind: kind_of(properties.device_type),
             memory_bytes: memory_types.device_heap_bytes,
             progress: quirks.progress,
+            compute_units: features.counts_units.then_some(units.shader_sm_count),
             compute_queues: compute.queues,
             transfer_queues: transfer.map_or(0, |family| family.queues),
             features: enabled,
@@ -228,6 +236,7 @@ impl Adapter {
             memory_types,
             max_push_descriptors,
             max_allocation_bytes,
+            narrowest_subgroup: v13.min_subgroup_size.min(v11.subgroup_size).max(1),
         })
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ffi::CStr;
 
-use ash::{ext, khr, vk};
+use ash::{ext, khr, nv, vk};
 use rspirv::spirv::Capability;
 
 /// Something that gridsync uses where a device has it, and can do without.
@@ -64,6 +64,8 @@ const EXTENSIONS: [&CStr; 8] = [
 pub struct Features {
     pub extensions: Vec<&'static CStr>,
     pub subgroup_operations: vk::SubgroupFeatureFlags,
+    /// The driver can say how many multiprocessors it has.
+    pub counts_units: bool,
     core: vk::PhysicalDeviceFeatures,
     v11: vk::PhysicalDeviceVulkan11Features<'static>,
     v12: vk::PhysicalDeviceVulkan12Features<'static>,
@@ -102,12 +104,15 @@ impl Features {
             ),
             (khr::cooperative_matrix::NAME, layer_is_old),
         ];
+        let is_offered =
+            |name| offered.iter().any(|offer| offer.extension_name_as_c_str() == Ok(name));
         let extensions = (EXTENSIONS.into_iter())
-            .filter(|&name| offered.iter().any(|offer| offer.extension_name_as_c_str() == Ok(name)))
+            .filter(|&name| is_offered(name))
             .filter(|&name| !unwanted.contains(&(name, true)))
             .collect();
 
-        let mut all = Self { extensions, ..Self::default() };
+        let counts_units = is_offered(nv::shader_sm_builtins::NAME);
+        let mut all = Self { extensions, counts_units, ..Self::default() };
         all.core = all.with_chain(|chain| {
             // SAFETY: as above, and the chain holds only structs that the device knows.
             unsafe { instance.raw.get_physical_device_features2(device, chain) };

@@ -11,7 +11,7 @@ use rspirv::spirv::Capability;
 
 use super::adapter::Family;
 use super::instance::LIFECYCLE;
-use super::{Adapter, DeviceInfo, Feature, Patience, failed};
+use super::{Adapter, DeviceInfo, Feature, Patience, Progress, failed};
 use crate::shader::{Lowered, Target};
 use crate::{Error, Result};
 
@@ -98,7 +98,20 @@ impl Gpu {
     }
 
     pub fn patience(&self) -> Patience {
-        self.adapter.quirks.patience
+        match self.info().progress {
+            Progress::Fair => self.adapter.quirks.patience,
+            Progress::None => Patience { budget: 0, lull: 0 },
+        }
+    }
+
+    /// Whether a flag's consumer may run beside its producer. The validation layer cannot see the
+    /// flag, so it would report a hazard.
+    pub fn overlaps_flags(&self) -> bool {
+        self.info().progress == Progress::Fair && !self.adapter.instance.is_validated()
+    }
+
+    pub fn narrowest_subgroup(&self) -> u32 {
+        self.adapter.narrowest_subgroup
     }
 
     pub fn shader_target(&self) -> Target {
@@ -107,6 +120,9 @@ impl Gpu {
             maximal_reconvergence: self.info().has(Feature::MaximalReconvergence),
             cuts_long_loops: self.adapter.quirks.cuts_long_loops,
             fences_are_barriers: self.adapter.quirks.fences_are_barriers,
+            int64_atomics: [Feature::Int64, Feature::Int64Atomics]
+                .into_iter()
+                .all(|wide| self.info().has(wide)),
         }
     }
 

@@ -34,6 +34,10 @@ pub struct Instance {
 }
 
 impl Instance {
+    pub fn is_validated(&self) -> bool {
+        self.validation_version.is_some()
+    }
+
     /// Whether a validation layer is on that reports newer extensions as errors, and that can
     /// deadlock in its own record of timeline semaphores, as Debian 12's does.
     pub(super) fn has_old_layer(&self) -> bool {

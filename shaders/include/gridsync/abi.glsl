@@ -2,11 +2,23 @@
 #ifndef GS_ABI_GLSL
 #define GS_ABI_GLSL
 
-// The descriptor set through which patterns get their state. Kernels may not use it themselves.
+// The descriptor sets through which patterns get their state. Kernels may not use them themselves.
+// In the first two, a binding holds the flags of the kernel's binding with the same number.
+#define GS_CHANNEL_SET 29
+#define GS_FLAG_SET 30
 #define GS_RESERVED_SET 31
+
 #define GS_STATE_BINDING 0
 #define GS_ALARM_BINDING 1
+// These two are the state again. Using one tells the loader what kind of kernel it has.
 #define GS_GRID_BINDING 2
+#define GS_TICKET_BINDING 3
+// The loader moves this block to the end of the push constants.
+#define GS_PUSHED_BINDING 4
+// A grid loop's buffers.
+#define GS_SAVED_BINDING 5
+#define GS_MAIL_BINDING 6
+#define GS_CONTROL_BINDING 7
 
 // Words of a launch's state, which is in device memory. All are zero when the launch starts.
 #define GS_STATE_FAULT 0
@@ -18,11 +30,7 @@
 #define GS_STATE_GRID_MEMBERS 6
 #define GS_STATE_GRID_BARRIER 7
 #define GS_STATE_GRID_LEFT 8
-// Except these, which the host sets for a launch that reads them.
-#define GS_STATE_PATIENCE 9
-#define GS_STATE_GRID_LAUNCHED 10
-#define GS_STATE_GRID_LEAST 11
-#define GS_STATE_GRID_LULL 12
+#define GS_STATE_TICKETS 9
 #define GS_STATE_WORDS 14
 
 // Words of a launch's alarm, which is in host memory so that checking it after every launch is cheap.
@@ -31,19 +39,93 @@
 #define GS_ALARM_ALWAYS_ZERO 2
 #define GS_ALARM_WORDS 3
 
+// Words that the host pushes with a launch.
+#define GS_PUSHED_PATIENCE 0
+#define GS_PUSHED_LULL 1
+#define GS_PUSHED_WORKGROUPS 2
+#define GS_PUSHED_WORDS 8
+// The rest depend on the kind of kernel: one with a grid barrier,
+#define GS_PUSHED_LEAST 3
+// one with tickets or a channel,
+#define GS_PUSHED_FIRST_TICKET 3
+#define GS_PUSHED_TICKETS 4
+#define GS_PUSHED_ITEMS 5
+#define GS_PUSHED_SLOTS 6
+#define GS_PUSHED_SLOT_LEN 7
+// or a grid loop,
+#define GS_PUSHED_STEP 3
+#define GS_PUSHED_STEP_IN_RUN 4
+#define GS_PUSHED_RING_MASK 5
+// whose resident and split forms differ in the last two.
+#define GS_PUSHED_SLICE_STEPS 6
+#define GS_PUSHED_EPOCH_STEPS 7
+#define GS_PUSHED_STEP_IN_SLICE 6
+#define GS_PUSHED_STAGE 7
+
 // The fault word holds a code, and above it a detail whose meaning depends on the code.
 #define GS_FAULT_DETAIL_SHIFT 8
 #define GS_FAULT_LIST_OVERFLOW 1
-#define GS_FAULT_ARRIVED_TWICE 2
+#define GS_FAULT_MISUSE 2
 #define GS_FAULT_TIMED_OUT 3
 #define GS_FAULT_NOT_RESIDENT 4
-#define GS_FAULT_NOT_JOINED 5
+
+// Which contract a kernel broke.
+#define GS_MISUSE_ARRIVED_TWICE 1
+#define GS_MISUSE_NOT_JOINED 2
+#define GS_MISUSE_NO_SUCH_FLAG 3
+#define GS_MISUSE_NO_SUCH_MAILBOX 4
+#define GS_MISUSE_MAIL_NOT_SENT 5
+#define GS_MISUSE_PEEK_UNCHECKED 6
+#define GS_MISUSE_WRONG_PHASE 7
+#define GS_MISUSE_STOPPED_APART 8
 
 // What a workgroup that timed out was waiting for.
 #define GS_WAIT_GRID_JOIN 0
 #define GS_WAIT_GRID_BARRIER 1
+#define GS_WAIT_FLAG 2
+#define GS_WAIT_CHANNEL 3
+#define GS_WAIT_MAIL 4
+#define GS_WAIT_TILES 5
 
 // An append list's count comes first. Its items start here, where any device can bind them.
 #define GS_LIST_HEADER_BYTES 256
+
+// Words of a buffer of flags. The first two count the producer's workgroups that have started, and
+// the times that any flag was set.
+#define GS_FLAGS_STARTED 0
+#define GS_FLAGS_NEWS 1
+#define GS_FLAGS_FIRST 32
+// A channel's slots use every so many flags, so that their polls do not queue behind each other.
+#define GS_CHANNEL_FLAG_STRIDE 32
+
+// Words of a grid loop's control buffer. The host reads the first four after each slice.
+#define GS_CONTROL_ROLL 0
+#define GS_CONTROL_LEFT_BEFORE 1
+#define GS_CONTROL_STOPPED 2
+#define GS_CONTROL_STARTED 3
+#define GS_CONTROL_REPORT_WORDS 4
+#define GS_CONTROL_PACE 32
+#define GS_CONTROL_YIELD 160
+#define GS_CONTROL_COUNTED 256
+// Only these outlast a slice.
+#define GS_CONTROL_TOTALS 512
+#define GS_CONTROL_WORDS 576
+
+// What a dispatch of a split grid loop does. A lower number is the phase to run.
+#define GS_STAGE_COMBINE 32
+#define GS_STAGE_BEGIN 64
+#define GS_STAGE_END 65
+#define GS_STAGE_NEW_LOOP 66
+#define GS_STAGE_NEW_SLICE 67
+#define GS_STAGE_AGE_MAIL 68
+
+#define GS_MAX_PHASES 32
+#define GS_MAX_EXCHANGES 32
+// A counted word has twelve bits for its count.
+#define GS_MAX_RESIDENT_TILES 4095
+// Mail words in a cache line. Tiles that share a line slow each other's mail by a third.
+#define GS_MAIL_LINE 16
+// The epochs of mail that the ring holds.
+#define GS_RING_EPOCHS 4
 
 #endif

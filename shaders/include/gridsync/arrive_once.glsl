@@ -20,7 +20,7 @@ void main() {
     gs_main_within_arrive_once();
     if (gl_LocalInvocationIndex != 0u) return;
     if (gs_arrival_calls == 0u) gs_raise_alarm();
-    if (gs_arrival_calls > 1u) gs_fault(GS_FAULT_ARRIVED_TWICE, 0u, 0u);
+    if (gs_arrival_calls > 1u) gs_fault(GS_FAULT_MISUSE, GS_MISUSE_ARRIVED_TWICE, 0u);
 }
 #undef main
 #define main gs_main_within_arrive_once

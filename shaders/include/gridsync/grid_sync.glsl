@@ -13,7 +13,6 @@
 #include <gridsync/fence.glsl>
 #include <gridsync/wait.glsl>
 
-// The launch's state again. Using it under this binding tells the loader what kind of kernel this is.
 layout(set = GS_RESERVED_SET, binding = GS_GRID_BINDING, std430) buffer GsGrid {
     uint gs_grid[GS_STATE_WORDS];
 };
@@ -24,17 +23,16 @@ layout(set = GS_RESERVED_SET, binding = GS_GRID_BINDING, std430) buffer GsGrid {
 // and makes the word wrap every million arrivals, so that ordinary tests cross the wrap.
 #define GS_ARRIVAL 0x1000u
 #define GS_BARRIER_BROKEN 1u
-// The first polls are fenced before their answer is known, which overlaps the two. A long wait is not,
-// since its fences would slow the workgroups that it waits for.
-#define GS_EAGER_POLLS 4u
 
 shared uint gs_grid_verdict[2];
 shared bool gs_barrier_held;
-uint gs_joins = 0u, gs_own_rank = 0u, gs_members = 0u, gs_polls_allowed = 0u, gs_barrier_goal = 0u;
+uint gs_joins = 0u, gs_own_rank = 0u, gs_members = 0u, gs_barrier_goal = 0u;
+#undef GS_WORKGROUP_NUMBER
+#define GS_WORKGROUP_NUMBER gs_own_rank
 
 // Fails the launch unless this workgroup is a member.
 bool gs_check_joined() {
-    if (gs_members == 0u) gs_fault(GS_FAULT_NOT_JOINED, 0u, 0u);
+    if (gs_members == 0u) gs_fault(GS_FAULT_MISUSE, GS_MISUSE_NOT_JOINED, 0u);
     return gs_members != 0u;
 }
 
@@ -49,18 +47,17 @@ uint gs_grid_size() { return max(gs_members, 1u); }
 
 // The first workgroup waits while others keep coming, and for the least number that the launch demands.
 uint gs_close_roll() {
-    uint launched = atomicLoad(gs_grid[GS_STATE_GRID_LAUNCHED], GS_RELAXED);
-    uint least = atomicLoad(gs_grid[GS_STATE_GRID_LEAST], GS_RELAXED);
-    uint lull = atomicLoad(gs_grid[GS_STATE_GRID_LULL], GS_RELAXED);
+    uint launched = gs_pushed[GS_PUSHED_WORKGROUPS], least = gs_pushed[GS_PUSHED_LEAST];
+    uint lull = gs_pushed[GS_PUSHED_LULL];
     uint present = 1u, quiet_polls = 0u;
-    for (uint poll = 0u; poll < gs_polls_allowed; poll++) {
+    for (uint poll = 0u; poll < gs_patience(); poll++) {
         if (present == launched || (present >= least && quiet_polls >= lull)) break;
         uint now = atomicLoad(gs_grid[GS_STATE_GRID_ROLL], GS_RELAXED);
         quiet_polls = now == present ? quiet_polls + 1u : 0u;
         present = now;
     }
     present = atomicOr(gs_grid[GS_STATE_GRID_ROLL], GS_ROLL_CLOSED, GS_RELAXED);
-    if (present < least) gs_fault(GS_FAULT_NOT_RESIDENT, 0u, present);
+    if (present < least) gs_fault(GS_FAULT_NOT_RESIDENT, least, present);
     uint members = present < least ? GS_GRID_REFUSED : present;
     atomicStore(gs_grid[GS_STATE_GRID_MEMBERS], members, GS_RELAXED);
     return members;
@@ -68,7 +65,7 @@ uint gs_close_roll() {
 
 // It outlasts the first workgroup's own wait, so that the error is that one's.
 uint gs_await_roll(uint rank) {
-    for (uint poll = 0u; poll < 4u * gs_polls_allowed; poll++) {
+    for (uint poll = 0u; poll < 4u * gs_patience(); poll++) {
         uint members = atomicLoad(gs_grid[GS_STATE_GRID_MEMBERS], GS_RELAXED);
         if (members != 0u) return members;
     }
@@ -80,7 +77,6 @@ uint gs_await_roll(uint rank) {
 bool gs_grid_join() {
     gs_joins++;
     if (gl_LocalInvocationIndex == 0u) {
-        gs_polls_allowed = gs_patience();
         uint rank = atomicAdd(gs_grid[GS_STATE_GRID_ROLL], 1u, GS_RELAXED);
         gs_grid_verdict[0] = rank;
         gs_grid_verdict[1] = rank >= GS_ROLL_CLOSED ? GS_GRID_REFUSED : rank == 0u ? gs_close_roll() : gs_await_roll(rank);
@@ -100,15 +96,12 @@ bool gs_pass_barrier() {
         gs_acquire();
         return true;
     }
-    for (uint poll = 0u; poll < gs_polls_allowed; poll++) {
+    for (uint poll = 0u; poll < gs_patience(); poll++) {
         uint word = atomicLoad(gs_grid[GS_STATE_GRID_BARRIER], GS_RELAXED);
-        bool is_eager = poll < GS_EAGER_POLLS;
-        if (is_eager) gs_acquire();
-        if ((word & GS_BARRIER_BROKEN) != 0u) return false;
         // Others may be one barrier ahead and no more, so the signed difference is right across a wrap.
-        if (int(word - gs_barrier_goal) < 0) continue;
-        if (!is_eager) gs_acquire();
-        return true;
+        bool have_arrived = gs_acquire_if(int(word - gs_barrier_goal) >= 0, poll);
+        if ((word & GS_BARRIER_BROKEN) != 0u) return false;
+        if (have_arrived) return true;
     }
     gs_time_out(GS_WAIT_GRID_BARRIER, gs_own_rank);
     atomicOr(gs_grid[GS_STATE_GRID_BARRIER], GS_BARRIER_BROKEN, GS_RELAXED);
@@ -131,10 +124,10 @@ void gs_main_within_grid();
 void main() {
     gs_main_within_grid();
     if (gl_LocalInvocationIndex != 0u) return;
-    if (gs_joins != 1u) gs_fault(GS_FAULT_NOT_JOINED, 0u, 0u);
+    if (gs_joins != 1u) gs_fault(GS_FAULT_MISUSE, GS_MISUSE_NOT_JOINED, 0u);
     gs_release();
     uint left = atomicAdd(gs_grid[GS_STATE_GRID_LEFT], 1u, GS_RELAXED) + 1u;
-    if (left != atomicLoad(gs_grid[GS_STATE_GRID_LAUNCHED], GS_RELAXED)) return;
+    if (left != gs_pushed[GS_PUSHED_WORKGROUPS]) return;
     gs_acquire();
     atomicStore(gs_grid[GS_STATE_GRID_ROLL], 0u, GS_RELAXED);
     atomicStore(gs_grid[GS_STATE_GRID_MEMBERS], 0u, GS_RELAXED);

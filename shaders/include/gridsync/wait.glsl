@@ -1,20 +1,39 @@
 // One invocation waiting for another workgroup, for a bounded time.
 //
-// Only a device of the fair class runs these loops. The budget is a number of polls, not a time, so
-// it does not run down while another process has the GPU.
+// The budget is a number of polls, not a time, so it does not run down while another process has the
+// GPU. On a device with no promise of progress it is zero, so nothing waits.
 #ifndef GS_WAIT_GLSL
 #define GS_WAIT_GLSL
 
+#include <gridsync/pushed.glsl>
 #include <gridsync/state.glsl>
 
-// About a second's worth of polls, as the host reckons it. It sets this for resident launches only.
-uint gs_patience() {
-    return atomicLoad(gs_state[GS_STATE_PATIENCE], GS_RELAXED);
+// A wait looks up this often to see whether the launch has failed, so that all leave together.
+#define GS_POLLS_BETWEEN_CHECKS 256u
+
+// What an error calls this workgroup. A pattern that numbers workgroups itself redefines it.
+#define GS_WORKGROUP_NUMBER gs_workgroup_index()
+
+uint gs_workgroup_index() {
+    return gl_WorkGroupID.x + gl_NumWorkGroups.x * (gl_WorkGroupID.y + gl_NumWorkGroups.y * gl_WorkGroupID.z);
 }
+
+// About a second's worth of polls, as the host reckons it.
+uint gs_patience() { return gs_pushed[GS_PUSHED_PATIENCE]; }
 
 // Fails the launch, saying which workgroup ran out of patience and for what (a GS_WAIT_ number).
 void gs_time_out(uint waited_for, uint workgroup) {
     gs_fault(GS_FAULT_TIMED_OUT, waited_for, workgroup);
+}
+
+// Adds `spent` to the polls of a wait. False if it must end, in which case the launch has failed.
+bool gs_may_wait(inout uint polls, uint spent, uint waited_for, uint workgroup) {
+    polls += spent;
+    if (polls >= gs_patience()) {
+        gs_time_out(waited_for, workgroup);
+        return false;
+    }
+    return polls % GS_POLLS_BETWEEN_CHECKS >= spent || atomicLoad(gs_state[GS_STATE_FAULT], GS_RELAXED) == 0u;
 }
 
 #endif

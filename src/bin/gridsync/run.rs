@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use gridsync::{Device, Grid, Interface, Parameter, ParameterKind, Stream};
+use gridsync::{Device, Grid, Interface, KernelKind, Parameter, ParameterKind, Stream};
 use tempfile::NamedTempFile;
 
 use crate::array::Shape;
@@ -54,8 +54,8 @@ impl Run {
         let interface = shader.interface();
         let values = self.values(interface)?;
         let grid = match self.groups {
-            [most, 1, 1] if interface.has_grid_barrier => Grid::resident(most),
-            _ if interface.has_grid_barrier => {
+            [most, 1, 1] if interface.kind == KernelKind::GridBarrier => Grid::resident(most),
+            _ if interface.kind == KernelKind::GridBarrier => {
                 bail!("a kernel with a grid barrier takes one number of --groups")
             }
             axes => Grid::groups(axes),

@@ -18,12 +18,17 @@ struct TestWork {
     /// Its place in the program.
     number: usize,
     route: Route,
+    is_producer: bool,
     accesses: Vec<(TestBuffer, Range<u64>, Mode)>,
 }
 
 impl Work for TestWork {
     fn route(&self) -> Route {
         self.route
+    }
+
+    fn is_producer(&self) -> bool {
+        self.is_producer
     }
 
     fn accesses(&self) -> impl Iterator<Item = Access<'_>> {

@@ -78,7 +78,7 @@ impl Model {
     fn issue(
         &mut self,
         lane: usize,
-        Step { point, barrier, work }: Step<TestWork>,
+        Step { point, barrier, work, .. }: Step<TestWork>,
     ) -> (usize, Point) {
         let stage = work.route.stage();
         let gained_by_barrier = barrier.map(|barrier| self.barrier(lane, barrier, stage));

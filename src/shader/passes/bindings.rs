@@ -4,15 +4,15 @@ use rspirv::spirv::{Decoration, Op};
 use rustc_hash::FxHashMap;
 
 use crate::shader::module::{Id, Module};
-use crate::shader::reflect::Binding;
+use crate::shader::reflect::{Binding, Owner};
 use crate::shader::{Access, BindingLayout, abi};
 
 /// The state and the alarm.
 const RESERVED_BINDINGS: usize = 2;
 
-/// The grid's binding is another name for the state.
+/// All but the alarm are names for the state.
 fn descriptor_of(reserved_binding: u32) -> u32 {
-    if reserved_binding == abi::GRID_BINDING { abi::STATE_BINDING } else { reserved_binding }
+    if reserved_binding == abi::ALARM_BINDING { abi::ALARM_BINDING } else { abi::STATE_BINDING }
 }
 
 /// Numbers the user's bindings from zero, and puts the reserved ones after them.
@@ -43,9 +43,9 @@ pub fn renumber_bindings(
     module.remove_unreferenced(unused);
 
     // The scheduler lets such launches overlap, so the driver and its validation must know too.
-    for binding in
-        bindings.iter().filter(|binding| binding.access == Access::Read && !binding.uniform)
-    {
+    for binding in bindings.iter().filter(|binding| {
+        binding.access == Access::Read && !binding.uniform && binding.owner == Owner::Kernel
+    }) {
         for &variable in &binding.variables {
             module.require(Op::Decorate, [variable, Decoration::NonWritable as u32]);
         }

@@ -6,9 +6,9 @@
 use rspirv::spirv::{Capability, MemoryAccess, MemoryModel, Op, Scope, StorageClass};
 use rustc_hash::FxHashSet;
 
-use super::memory_operands::set_coherence;
+use super::memory_operands::{is_non_private, set_coherence};
 use crate::shader::module::{Id, Module};
-use crate::shader::reflect::Binding;
+use crate::shader::reflect::{Binding, Owner};
 use crate::shader::types::Types;
 use crate::shader::usage::Usage;
 use crate::shader::{Access, Problem};
@@ -19,6 +19,7 @@ pub fn make_coherent(
     types: &Types,
     usage: &Usage,
     bindings: &[Binding],
+    scope: Scope,
 ) -> Result<(), Problem> {
     if !module
         .globals_of(Op::MemoryModel)
@@ -28,7 +29,9 @@ pub fn make_coherent(
             "a kernel with a fenced pattern must use the Vulkan memory model",
         ));
     }
-    let read_only = bindings.iter().filter(|binding| binding.access == Access::Read);
+    let read_only = bindings
+        .iter()
+        .filter(|binding| binding.access == Access::Read || binding.owner == Owner::Loop);
     let read_only: FxHashSet<Id> =
         read_only.flat_map(|binding| binding.variables.iter().copied()).collect();
     let is_shared_buffer = |pointer| {
@@ -45,10 +48,12 @@ pub fn make_coherent(
     };
 
     module.require(Op::Capability, [Capability::VulkanMemoryModelDeviceScope as u32]);
-    let device = module.uint(Scope::Device as u32);
+    let scope_id = module.uint(scope as u32);
     for instruction in module.functions.iter_mut().flatten() {
         let operands = &instruction.operands;
         let operation = match instruction.op {
+            // The author may have asked for a wider scope.
+            _ if scope != Scope::Device && is_non_private(instruction) => continue,
             Op::Load if is_shared_buffer(operands[0])? => MemoryAccess::MAKE_POINTER_VISIBLE,
             Op::Store if is_shared_buffer(operands[0])? => MemoryAccess::MAKE_POINTER_AVAILABLE,
             Op::CopyMemory if is_shared_buffer(operands[0])? || is_shared_buffer(operands[1])? => {
@@ -58,7 +63,7 @@ pub fn make_coherent(
             }
             _ => continue,
         };
-        set_coherence(instruction, operation | MemoryAccess::NON_PRIVATE_POINTER, Some(device));
+        set_coherence(instruction, operation | MemoryAccess::NON_PRIVATE_POINTER, Some(scope_id));
     }
     Ok(())
 }

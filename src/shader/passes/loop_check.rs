@@ -3,10 +3,10 @@
 //! Old lavapipe gives all of an invocation's loops 65,535 iterations between them. Once those are
 //! spent, every loop ends after one turn. So a short loop after `main` shows whether they were.
 
-use rspirv::spirv::{Decoration, Op, StorageClass};
+use rspirv::spirv::{Op, StorageClass};
 
 use crate::shader::abi;
-use crate::shader::module::{Id, Instruction, Module, string_operand, version};
+use crate::shader::module::{Id, Instruction, Module};
 
 /// More than two, since the compiler may rotate the loop and so count a turn that never ran.
 const TURNS: u32 = 8;
@@ -15,16 +15,12 @@ const TURNS: u32 = 8;
 pub fn detect_cut_loops(module: &mut Module, entry: Id) -> Id {
     let alarm = declare_alarm(module);
     let wrapper = wrap(module, entry, alarm);
-    let lists_all_globals = module.version >= version(1, 4);
     for global in &mut module.globals {
         match (global.op, &mut global.operands[..]) {
             (Op::ExecutionMode | Op::ExecutionModeId, [function, ..]) if *function == entry => {
                 *function = wrapper
             }
-            (Op::EntryPoint, [_, function, ..]) if *function == entry => {
-                *function = wrapper;
-                global.operands.extend(lists_all_globals.then_some(alarm));
-            }
+            (Op::EntryPoint, [_, function, ..]) if *function == entry => *function = wrapper,
             _ => {}
         }
     }
@@ -32,28 +28,9 @@ pub fn detect_cut_loops(module: &mut Module, entry: Id) -> Id {
 }
 
 fn declare_alarm(module: &mut Module) -> Id {
-    if module.version < version(1, 3) {
-        module.require(Op::Extension, string_operand("SPV_KHR_storage_buffer_storage_class"));
-    }
-    let class = StorageClass::StorageBuffer as u32;
     let uint = module.uint_type();
-    let block = module.define(Op::TypeStruct, 0, [uint; abi::ALARM_WORDS as usize]);
-    let pointer = module.define(Op::TypePointer, 0, [class, block]);
-    let alarm = module.define(Op::Variable, pointer, [class]);
-    for word in 0..abi::ALARM_WORDS {
-        module.add(Instruction::statement(
-            Op::MemberDecorate,
-            [block, word, Decoration::Offset as u32, word * 4],
-        ));
-    }
-    for decoration in [
-        vec![block, Decoration::Block as u32],
-        vec![alarm, Decoration::DescriptorSet as u32, abi::RESERVED_SET],
-        vec![alarm, Decoration::Binding as u32, abi::ALARM_BINDING],
-    ] {
-        module.add(Instruction::statement(Op::Decorate, decoration));
-    }
-    alarm
+    let words = (0..abi::ALARM_WORDS).map(|word| (uint, word * 4));
+    module.define_buffer(&words.collect::<Vec<_>>(), abi::RESERVED_SET, abi::ALARM_BINDING)
 }
 
 /// `main(); turns = 0; do turns++; while (turns < TURNS + zero); if (turns < TURNS) alarm.loops_cut = 1;`

@@ -1,13 +1,17 @@
 //! The loader's rewrites of a module, a file each.
 
 mod bindings;
+mod body;
 mod bounds;
 mod coherence;
 mod fences;
 mod loop_check;
 mod memory_operands;
+mod pushed;
 mod specialise;
+mod state_functions;
 mod tables;
+mod wide_mail;
 
 use rspirv::spirv::{ExecutionMode, Op};
 
@@ -17,8 +21,11 @@ pub use coherence::make_coherent;
 pub use fences::remove_fences;
 pub use loop_check::detect_cut_loops;
 pub use memory_operands::stated_alignment;
+pub use pushed::append_pushed_words;
 pub use specialise::specialise;
+pub use state_functions::write_state_functions;
 pub use tables::share_tables;
+pub use wide_mail::widen_mail;
 
 use super::module::{Id, Module, string_operand};
 

@@ -1,0 +1,76 @@
+// Mailboxes: what a tile sends in one phase, any tile can receive in the next.
+//
+//   gs_send(word, value)          a uint, int or float; a double takes that word and the next
+//   gs_receive(tile, word)        waits for it; also gs_receive_float and gs_receive_double
+//
+// Any invocation may make either call. A word is sent once in a phase at most. To wait for many words
+// at the cost of one, peek at them in a loop that can safely be repeated:
+//
+//   do {
+//       for (...) halo[i] = gs_peek_float(tile, first + i);
+//   } while (gs_mail_is_late());
+#ifndef GS_LOOP_MAILBOX_GLSL
+#define GS_LOOP_MAILBOX_GLSL
+
+#include <gridsync/loop/exchanges.glsl>
+
+#ifndef GS_MAILBOX_WORDS
+#define GS_MAILBOX_WORDS 0
+#endif
+const uint gs_mailbox_words = gs_zero + uint(GS_MAILBOX_WORDS);
+
+// Receiving from this gives zero at once, as at the edge of a domain.
+#define GS_NO_TILE 0xffffffffu
+
+// Each turn has its own mailboxes, in a ring that follows the tiles' contributions.
+uint gs_mailbox_of(uint tile, uint turn) {
+    uint boxes_before = (turn & gs_pushed[GS_PUSHED_RING_MASK]) * gs_tiles() + tile;
+    return gs_contribution_words() + boxes_before * gs_whole_lines(gs_mailbox_words);
+}
+
+void gs_send(uint word, uint value) {
+    if (gs_own_phase == GS_NO_PHASE) gs_misuse = GS_MISUSE_WRONG_PHASE;
+    else if (word >= gs_mailbox_words) gs_misuse = GS_MISUSE_NO_SUCH_MAILBOX;
+    else gs_post(gs_mailbox_of(gs_tile(), gs_turn()) + word, value, gs_turn());
+}
+void gs_send(uint word, int value) { gs_send(word, uint(value)); }
+void gs_send(uint word, float value) { gs_send(word, floatBitsToUint(value)); }
+void gs_send(uint word, double value) {
+    uvec2 bits = unpackDouble2x32(value);
+    gs_send(word, bits.x);
+    gs_send(word + 1u, bits.y);
+}
+
+uint gs_peek(uint tile, uint word) {
+    bool exists = tile < gs_tiles() && word < gs_mailbox_words;
+    gs_misuse = exists || tile == GS_NO_TILE ? gs_misuse : GS_MISUSE_NO_SUCH_MAILBOX;
+    uint turn = gs_turn() - 1u;
+    return gs_read_mail(gs_mailbox_of(exists ? tile : gs_tile(), turn) + (exists ? word : 0u), turn, exists);
+}
+float gs_peek_float(uint tile, uint word) { return uintBitsToFloat(gs_peek(tile, word)); }
+double gs_peek_double(uint tile, uint word) { return packDouble2x32(uvec2(gs_peek(tile, word), gs_peek(tile, word + 1u))); }
+
+// True if any word peeked at since the last call had not arrived, so that all must be peeked at again.
+// If the wait fails, this is false, the launch fails, and the tile leaves at the end of the step.
+bool gs_mail_is_late() { return gs_is_late(GS_WAIT_MAIL); }
+
+uint gs_receive(uint tile, uint word) {
+    uint value;
+    do value = gs_peek(tile, word); while (gs_mail_is_late());
+    return value;
+}
+float gs_receive_float(uint tile, uint word) { return uintBitsToFloat(gs_receive(tile, word)); }
+double gs_receive_double(uint tile, uint word) {
+    double value;
+    do value = gs_peek_double(tile, word); while (gs_mail_is_late());
+    return value;
+}
+
+// Call it after each of the author's functions.
+void gs_check_peeks() {
+    if (gs_words_read != 0u) gs_misuse = GS_MISUSE_PEEK_UNCHECKED;
+    gs_words_read = 0u;
+    gs_wrong_tags = 0u;
+}
+
+#endif

@@ -1,0 +1,90 @@
+// The resident strategy: all tiles run at once, and take many steps between a load and a save.
+#ifndef GS_LOOP_RESIDENT_GLSL
+#define GS_LOOP_RESIDENT_GLSL
+
+#include <gridsync/loop/counted_sum.glsl>
+#include <gridsync/loop/pace.glsl>
+
+#define GS_ROLL_ABORTED 0x80000000u
+// Beyond this many tiles, it is quicker for one to gather the contributions and post the totals.
+#define GS_MOST_TILES_GATHERING 300u
+
+shared bool gs_slice_is_committed;
+
+// True once every tile has started. If they stop coming, one compare-and-swap aborts the slice. That
+// can only succeed while the count is short, so all tiles get the same answer.
+bool gs_answer_roll() {
+    uint present = atomicAdd(gs_control[GS_CONTROL_ROLL], 1u, GS_RELAXED) + 1u, quiet_polls = 0u;
+    // Each turn sees another tile arrive or brings the lull nearer, so the loop is bounded.
+    while (present < gs_tiles()) {
+        uint now;
+        if (quiet_polls < gs_pushed[GS_PUSHED_LULL]) {
+            now = atomicLoad(gs_control[GS_CONTROL_ROLL], GS_RELAXED);
+        } else {
+            now = atomicCompSwap(gs_control[GS_CONTROL_ROLL], present, present | GS_ROLL_ABORTED, GS_RELAXED, 0, 0);
+            if (now == present) {
+                atomicStore(gs_control[GS_CONTROL_STARTED], present, GS_RELAXED);
+                gs_note_leaving(0u, false);
+                return false;
+            }
+        }
+        quiet_polls = now == present ? quiet_polls + 1u : 0u;
+        present = now;
+    }
+    return present == gs_tiles();
+}
+
+void gs_all_reduce() {
+    if (gs_has_only_integer_sums()) {
+        gs_count_up();
+        return;
+    }
+    gs_post_contributions(gs_tile());
+    bool is_relayed = gs_tiles() > GS_MOST_TILES_GATHERING, gathers_all = !is_relayed || gs_tile() == 0u;
+    gs_gather(gathers_all ? 0u : gs_tiles(), gathers_all ? gs_tiles() : 1u);
+    if (is_relayed && gathers_all) gs_post_contributions(gs_tiles());
+}
+
+void gs_take_resident_step() {
+    gs_report_pace();
+    [[unroll]] for (uint phase = 0u; phase < gs_phases; phase++) {
+        gs_own_phase = phase;
+        gs_phase(phase);
+        gs_check_peeks();
+        gs_leave_shares();
+        if (phase == gs_phases - 1u) gs_keep_pace();
+        gs_sync_tile();
+        if (gs_phase_is_among(gs_phases_with_totals | gs_phases_with_barriers)) gs_all_reduce();
+    }
+    gs_own_phase = GS_NO_PHASE;
+}
+
+void gs_run_resident() {
+    if (gl_LocalInvocationIndex == 0u) {
+        gs_slice_is_committed = gs_answer_roll();
+        gs_leave_after = ~0u;
+    }
+    barrier();
+    if (!gs_slice_is_committed) return;
+    gs_load_state(gl_LocalInvocationIndex);
+    gs_load_totals();
+    gs_start_counting();
+    barrier();
+
+    uint steps = gs_pushed[GS_PUSHED_SLICE_STEPS];
+    bool has_stopped = false;
+    while (gs_steps_taken < steps) {
+        has_stopped = gs_should_stop();
+        if (has_stopped) break;
+        gs_take_resident_step();
+        if (atomicLoad(gs_leave_after, gl_ScopeWorkgroup, 0, 0) < ++gs_steps_taken) break;
+    }
+
+    gs_save_changed_state(gl_LocalInvocationIndex);
+    if (gl_LocalInvocationIndex != 0u) return;
+    if (gs_steps_taken < steps) gs_note_leaving(gs_steps_taken, has_stopped);
+    // After a step, every tile has contributed, and so has loaded the totals that this replaces.
+    if (gs_tile() == 0u && gs_steps_taken != 0u) GS_FOR_EACH_EXCHANGE(i) gs_save_total(i);
+}
+
+#endif

@@ -1,0 +1,81 @@
+// The split strategy, which is a dispatch for each phase, and the dispatches around every slice.
+#ifndef GS_LOOP_SPLIT_GLSL
+#define GS_LOOP_SPLIT_GLSL
+
+#include <gridsync/loop/all_reduce.glsl>
+
+void gs_clear_control(uint words) {
+    if (gs_tile() != 0u) return;
+    for (uint word = gl_LocalInvocationIndex; word < words; word += gs_threads) gs_control[word] = 0u;
+}
+
+// The step of the slice that tiles left before, or the largest number if they have not.
+uint gs_left_before() { return atomicLoad(gs_control[GS_CONTROL_LEFT_BEFORE], GS_RELAXED) - 1u; }
+
+// Whether an earlier dispatch stopped the loop. The one that does so must not count its own word.
+bool gs_has_stopped(uint stage) {
+    return gs_can_stop != 0u && gs_left_before() < gs_pushed[GS_PUSHED_STEP_IN_SLICE] + (stage == 0u ? 0u : 1u);
+}
+
+void gs_finish_split_phase() {
+    gs_check_peeks();
+    gs_leave_shares();
+    barrier();
+    gs_post_contributions(gs_tile());
+}
+
+void gs_run_split_phase(uint phase) {
+    bool has_stopped = gs_has_stopped(phase);
+    // Loading first overlaps the two trips to memory, which pays more often than it is wasted.
+    gs_load_state(gl_LocalInvocationIndex);
+    gs_load_totals();
+    if (has_stopped) return;
+    barrier();
+    if (phase == 0u && gs_should_stop()) {
+        if (gl_LocalInvocationIndex == 0u) gs_note_leaving(gs_pushed[GS_PUSHED_STEP_IN_SLICE], true);
+        return;
+    }
+    gs_own_phase = phase;
+    gs_phase(phase);
+    gs_finish_split_phase();
+    gs_save_changed_state(gl_LocalInvocationIndex);
+}
+
+// One workgroup runs this, after a phase that has totals.
+void gs_run_combine(uint stage) {
+    if (gs_has_stopped(stage)) return;
+    gs_own_phase = stage - GS_STAGE_COMBINE;
+    gs_gather(0u, gs_tiles());
+    if (gl_LocalInvocationIndex == 0u) GS_FOR_EACH_EXCHANGE_OF_PHASE(i) gs_save_total(i);
+}
+
+void gs_run_begin() {
+    gs_load_totals();
+    gs_own_phase = gs_phases - 1u;
+    gs_begin();
+    gs_finish_split_phase();
+    gs_save_all_state(gl_LocalInvocationIndex);
+}
+
+// The host queues it behind what should be a run's last slice, so it does nothing if that ended early.
+void gs_run_end() {
+    if (gs_left_before() != ~0u) return;
+    gs_load_state(gl_LocalInvocationIndex);
+    gs_load_totals();
+    barrier();
+    gs_end();
+    gs_check_peeks();
+}
+
+void gs_run_stage() {
+    uint stage = gs_pushed[GS_PUSHED_STAGE];
+    if (stage < GS_STAGE_COMBINE) gs_run_split_phase(gs_phases == 1u ? 0u : stage);
+    else if (stage < GS_STAGE_BEGIN) gs_run_combine(stage);
+    else if (stage == GS_STAGE_BEGIN) gs_run_begin();
+    else if (stage == GS_STAGE_END) gs_run_end();
+    else if (stage == GS_STAGE_NEW_SLICE) gs_clear_control(GS_CONTROL_TOTALS);
+    else gs_age_mail(stage == GS_STAGE_AGE_MAIL);
+    if (stage == GS_STAGE_NEW_LOOP) gs_clear_control(GS_CONTROL_WORDS);
+}
+
+#endif

@@ -1,0 +1,76 @@
+//! Turns what a launch left in its state into an error.
+
+use super::Dispatch;
+use super::launch_state::{Alarm, State};
+use crate::Error;
+use crate::shader::{ParameterKind, abi};
+
+pub const STOPPED_APART: &str =
+    "its tiles disagreed on when to stop; GS_STOP_WHEN must depend only on totals and the step";
+const UNKNOWN: &str = "it reported a fault that gridsync does not know";
+
+pub(super) fn decode(dispatch: &Dispatch, state: &State, alarm: &Alarm) -> Option<Error> {
+    let kernel = dispatch.program.interface.name.clone();
+    let (fault, value) = (state[abi::STATE_FAULT as usize], state[abi::STATE_FAULT_VALUE as usize]);
+    let (code, detail) =
+        (fault & ((1 << abi::FAULT_DETAIL_SHIFT) - 1), fault >> abi::FAULT_DETAIL_SHIFT);
+    Some(match code {
+        _ if alarm[abi::ALARM_LOOPS_CUT as usize] != 0 => Error::LoopsCutShort { kernel },
+        0 if state[abi::STATE_ARRIVALS as usize] == 0 => return None,
+        0 => Error::PatternMisuse {
+            kernel,
+            reason: "some workgroups called gs_last_workgroup() and others did not",
+        },
+        abi::FAULT_MISUSE => Error::PatternMisuse { kernel, reason: misuse(detail) },
+        abi::FAULT_NOT_RESIDENT => Error::NotResident { kernel, demanded: detail, resident: value },
+        abi::FAULT_TIMED_OUT => {
+            Error::WaitTimedOut { kernel, workgroup: value, waiting_for: awaited(detail) }
+        }
+        abi::FAULT_LIST_OVERFLOW if list_at(dispatch, detail).is_some() => {
+            let (list, capacity) = list_at(dispatch, detail)?;
+            Error::ListOverflow { kernel, list: list.to_owned(), capacity, needed: value as usize }
+        }
+        _ => Error::PatternMisuse { kernel, reason: UNKNOWN },
+    })
+}
+
+fn misuse(detail: u32) -> &'static str {
+    match detail {
+        abi::MISUSE_ARRIVED_TWICE => "it called gs_last_workgroup() more than once",
+        abi::MISUSE_NOT_JOINED => {
+            "every workgroup must call gs_grid_join() once, and return if that is false"
+        }
+        abi::MISUSE_NO_SUCH_FLAG => "it used a flag number beyond those that its `Flag` has",
+        abi::MISUSE_NO_SUCH_MAILBOX => {
+            "it named a word beyond GS_MAILBOX_WORDS, or a tile that does not exist"
+        }
+        abi::MISUSE_MAIL_NOT_SENT => "it received a word that was not sent in the phase before",
+        abi::MISUSE_PEEK_UNCHECKED => "it peeked at mail and did not ask gs_mail_is_late()",
+        abi::MISUSE_WRONG_PHASE => {
+            "it contributed to a total in a phase other than its own, or sent mail from gs_end()"
+        }
+        abi::MISUSE_STOPPED_APART => STOPPED_APART,
+        _ => UNKNOWN,
+    }
+}
+
+fn awaited(detail: u32) -> &'static str {
+    match detail {
+        abi::WAIT_GRID_JOIN => "the grid to form",
+        abi::WAIT_GRID_BARRIER => "the others at the grid barrier",
+        abi::WAIT_FLAG => "a flag that was not set",
+        abi::WAIT_CHANNEL => "its slot of the channel",
+        abi::WAIT_MAIL => "a word that was not sent in the phase before",
+        _ => "the other tiles",
+    }
+}
+
+/// The name and capacity of the list at a binding.
+fn list_at(dispatch: &Dispatch, binding: u32) -> Option<(&str, usize)> {
+    let mut parameters = dispatch.program.interface.parameters.iter().zip(&dispatch.arguments.uses);
+    let (parameter, (region, _)) = parameters
+        .find(|(parameter, _)| parameter.kind == ParameterKind::List { set: 0, binding })?;
+    let capacity =
+        (region.bytes - parameter.layout.fixed_bytes) / parameter.layout.elements?.stride;
+    Some((&parameter.name, capacity as usize))
+}

@@ -1,0 +1,188 @@
+//! Grid loops: the host's side of `gridsync/grid_loop.glsl`.
+//!
+//! A run is a host task. It claims the run's buffers, and its thread then feeds the device one slice
+//! after another, since how many there will be is not known ahead.
+
+mod driver;
+mod layout;
+mod report;
+mod run;
+mod slicer;
+mod tiles;
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+
+pub use report::{Ending, LoopReport, SplitReason, Strategy};
+pub use run::LoopRun;
+
+use crate::buffer::{FirstUser, Lease, Purpose};
+use crate::engine::{Region, RegionRef};
+use crate::kernel::Bound;
+use crate::schedule::Mode;
+use crate::shader::abi;
+use crate::{Args, Error, Grid, Kernel, Result, Stream};
+use driver::{Course, Request};
+use layout::Layout;
+use tiles::Tiles;
+
+/// Far below any watchdog, and long enough that the host's part is a few thousandths.
+const DEFAULT_SLICE: Duration = Duration::from_millis(25);
+
+/// A loop of dependent steps over a grid of tiles, and where it has got to: its step number, each
+/// tile's state, its mail and its totals. Each run goes on from where the one before ended.
+///
+/// ```
+/// # #[cfg(feature = "glsl")] {
+/// # use gridsync::{Device, Grid, Source};
+/// # let stream = Device::new()?.stream()?;
+/// let pass_left = stream.device().kernel(Source::glsl(
+///     "#version 450
+///      #define GS_MAILBOX_WORDS 1
+///      #include <gridsync/grid_loop.glsl>
+///      layout(binding = 0) buffer Ring { uint ring[]; };
+///      uint held;
+///      void gs_begin() { held = ring[gs_tile()]; gs_send(0, held); }
+///      void gs_phase(uint phase) { held = gs_receive((gs_tile() + 1) % gs_tiles(), 0); gs_send(0, held); }
+///      void gs_end() { ring[gs_tile()] = held; }",
+/// ))?;
+/// let mut ring = stream.upload(&[10u32, 20, 30])?;
+/// let mut passing = stream.grid_loop(&pass_left, Grid::groups(3))?;
+/// let report = stream.run_loop(&mut passing, 100, &mut ring)?.wait()?;
+/// assert_eq!((report.steps, stream.download(&ring)?), (100, vec![20, 30, 10]));
+/// # }
+/// # Ok::<(), gridsync::Error>(())
+/// ```
+pub struct GridLoop {
+    tiles: Arc<Tiles>,
+    course: Arc<Mutex<Course>>,
+    saved: Lease,
+    mail: Lease,
+    strategy: Option<Strategy>,
+    slice: Duration,
+    /// The step at which the next run begins afresh.
+    restart: Option<u64>,
+}
+
+impl GridLoop {
+    /// Demands a strategy for runs queued from now on, or with `None`, leaves it to each slice.
+    ///
+    /// A run that demands [`Strategy::Resident`] and cannot have it fails with [`Error::NotResident`].
+    /// The loop is then as its last whole slice left it.
+    pub fn set_strategy(&mut self, strategy: Option<Strategy>) {
+        self.strategy = strategy;
+    }
+
+    /// Sets how long a slice should hold the device: 25 ms by default, and one step at least.
+    /// Progress and cancelling take effect between slices.
+    pub fn set_slice(&mut self, slice: Duration) {
+        self.slice = slice;
+    }
+
+    /// Makes the next run start again with `gs_begin`, and number its first step so.
+    pub fn restart_at(&mut self, step: u64) {
+        self.restart = Some(step);
+    }
+}
+
+impl Stream {
+    /// A loop of a kernel that includes `<gridsync/grid_loop.glsl>`, with a tile for each workgroup of `grid`.
+    ///
+    /// The state of all its tiles must fit one storage binding, and so must its mail.
+    pub fn grid_loop(&self, Kernel(program): &Kernel, grid: Grid) -> Result<GridLoop> {
+        let (device, name) = (self.device(), &program.interface.name);
+        device.check_owns(program.pipeline.gpu(), || name.clone())?;
+        let Some(forms) = &program.grid_loop else {
+            return Err(Error::WrongGrid {
+                kernel: name.clone(),
+                expected: "Stream::launch, since it is not a grid loop",
+            });
+        };
+        let plan = grid
+            .plan(program, None)?
+            .ok_or(Error::Zero { what: "a grid loop's number of tiles" })?;
+        let can_reside = forms.resident.is_some() && plan.workgroups() <= abi::MAX_RESIDENT_TILES;
+        let layout = Layout::new(forms.shape, plan.workgroups(), can_reside);
+        let lease = |bytes: u64, what: &str| {
+            let limit = device.info().limits.storage_binding_bytes;
+            Error::check_limit(bytes, limit, || format!("the size in bytes of {name}'s {what}"))?;
+            Lease::new(device, Purpose::Device, bytes, FirstUser::Stream(self.id()))
+        };
+        let (saved, mail) =
+            (lease(layout.saved_bytes, "tile state")?, lease(layout.mail_bytes, "mail")?);
+
+        // Slices are ordered by these two, so they never go back to the pool: work that took one from
+        // there would be waiting for the run, while the run's slices waited for it.
+        let kept = |purpose, words: u32| {
+            let bytes = 4 * u64::from(words);
+            let block = device.pool().take(device.engine(), purpose, bytes, FirstUser::Host)?;
+            Ok::<_, Error>(Region { block, offset: 0, bytes })
+        };
+        let tiles = Tiles {
+            engine: device.engine().clone(),
+            states: device.launch_states().clone(),
+            split: program.clone(),
+            resident: forms.resident.clone(),
+            shape: forms.shape,
+            plan,
+            layout,
+            control: kept(Purpose::Device, abi::CONTROL_WORDS)?,
+            report: kept(Purpose::Pinned, abi::CONTROL_REPORT_WORDS)?,
+        };
+        let (tiles, course) = (Arc::new(tiles), Arc::default());
+        Ok(GridLoop {
+            tiles,
+            course,
+            saved,
+            mail,
+            strategy: None,
+            slice: DEFAULT_SLICE,
+            restart: Some(0),
+        })
+    }
+
+    /// Queues up to `steps` more steps of a loop, and then its `gs_end`. The arguments are as for
+    /// [`launch`](Self::launch), and may differ from run to run.
+    ///
+    /// Later work on this stream, and work on any that uses the arguments, waits for the whole run.
+    pub fn run_loop<'a>(
+        &self,
+        grid_loop: &mut GridLoop,
+        steps: u64,
+        args: impl Args<'a>,
+    ) -> Result<LoopRun> {
+        let (tiles, course) = (grid_loop.tiles.clone(), grid_loop.course.clone());
+        self.device().check_owns(tiles.split.pipeline.gpu(), || "the grid loop".into())?;
+        args.with_args(|args| {
+            let (mut arguments, stand_ins) = self.stage(&Bound::new(&tiles.split, args)?)?;
+            let own = [&grid_loop.saved, &grid_loop.mail].map(Lease::region).map(RegionRef::share);
+            arguments
+                .uses
+                .insert_many(arguments.descriptors, own.map(|region| (region, Mode::Update)));
+            let claimed = arguments.uses.clone();
+            arguments.uses.insert(arguments.descriptors + 2, (tiles.control.clone(), Mode::Update));
+            arguments.descriptors += 3;
+
+            let GridLoop { strategy, slice, restart, .. } = *grid_loop;
+            let request =
+                Request { arguments, steps, strategy, slice, restart, watch: Arc::default() };
+            let watch = request.watch.clone();
+            claimed.iter().for_each(|(region, _)| region.block.note_use_by(self.id()));
+            let accesses = claimed.iter().map(|(region, mode)| region.access(*mode));
+            let task = move |status| driver::drive(&tiles, &mut course.lock(), &request, status);
+            let point = self.engine().call_back(self.id(), accesses, Box::new(task))?;
+            grid_loop.restart = None;
+            self.copy_back(stand_ins)?;
+            Ok(LoopRun { device: self.device().clone(), point, watch })
+        })
+    }
+}
+
+impl fmt::Debug for GridLoop {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "GridLoop({}, {} tiles)", self.tiles.name(), self.tiles.count())
+    }
+}

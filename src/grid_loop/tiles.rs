@@ -1,0 +1,208 @@
+//! The dispatches that move a loop's tiles on, and what the device says of them.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::Duration;
+
+use super::layout::Layout;
+use crate::engine::{
+    Arguments, Command, Dispatch, Engine, LaunchState, Order, Program, Pushed, Region, Slots,
+};
+use crate::kernel::Plan;
+use crate::schedule::StreamId;
+use crate::shader::{LoopShape, abi};
+use crate::{Result, Waited};
+
+/// All that is fixed when a loop is made. It holds no `Device`, so dropping the last still waits for the run.
+pub struct Tiles {
+    pub engine: Arc<Engine>,
+    pub states: Slots<LaunchState>,
+    pub split: Arc<Program>,
+    pub resident: Option<Arc<Program>>,
+    pub shape: LoopShape,
+    pub plan: Plan,
+    pub layout: Layout,
+    pub control: Region,
+    /// A pinned copy of the control buffer's first words.
+    pub report: Region,
+}
+
+impl Tiles {
+    pub fn name(&self) -> String {
+        self.split.interface.name.clone()
+    }
+
+    pub fn count(&self) -> u32 {
+        self.plan.workgroups()
+    }
+}
+
+/// The number of a step, in its loop and in its run.
+#[derive(Clone, Copy)]
+pub struct Step {
+    pub in_loop: u64,
+    pub in_run: u64,
+}
+
+impl Step {
+    pub fn plus(self, steps: i64) -> Self {
+        Self {
+            in_loop: self.in_loop.wrapping_add_signed(steps),
+            in_run: self.in_run.wrapping_add_signed(steps),
+        }
+    }
+}
+
+/// How a slice ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Whole,
+    /// Not all tiles started, so it did nothing.
+    Aborted {
+        started: u32,
+    },
+    Left {
+        after_steps: u32,
+        tiles_stopped: u32,
+    },
+}
+
+/// A stream of a run's own. Its commands are ordered by the control buffer alone.
+pub struct Feed<'a> {
+    tiles: &'a Tiles,
+    arguments: &'a Arguments,
+    stream: StreamId,
+}
+
+impl<'a> Feed<'a> {
+    /// # Safety
+    ///
+    /// The arguments must suit the loop's kernel and end in its three buffers, and no other work may
+    /// conflict with them while this lives.
+    pub unsafe fn open(tiles: &'a Tiles, arguments: &'a Arguments) -> Result<Self> {
+        Ok(Self { tiles, arguments, stream: tiles.engine.open_stream()? })
+    }
+
+    pub fn begin(&self, first: Step) -> Result<()> {
+        self.stage(abi::STAGE_NEW_LOOP, first.plus(-1), 0)?;
+        self.stage(abi::STAGE_BEGIN, first.plus(-1), 0)?;
+        self.combine(self.tiles.shape.phases - 1, first.plus(-1), 0)
+    }
+
+    pub fn age_mail(&self, next: Step) -> Result<()> {
+        self.stage(abi::STAGE_AGE_MAIL, next, 0)
+    }
+
+    pub fn new_slice(&self, first: Step) -> Result<()> {
+        self.stage(abi::STAGE_NEW_SLICE, first, 0)
+    }
+
+    /// It does nothing unless the slice before it is whole.
+    pub fn end(&self, next: Step) -> Result<()> {
+        self.stage(abi::STAGE_END, next, 0)
+    }
+
+    pub fn split_steps(&self, first: Step, steps: u32) -> Result<()> {
+        for in_slice in 0..steps {
+            for phase in 0..self.tiles.shape.phases {
+                self.stage(phase, first.plus(in_slice.into()), in_slice)?;
+                self.combine(phase, first.plus(in_slice.into()), in_slice)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// `lull` is how many polls the tiles wait for another to start.
+    pub fn resident_steps(
+        &self,
+        program: &Arc<Program>,
+        first: Step,
+        steps: u32,
+        epoch: u32,
+        lull: u32,
+    ) -> Result<()> {
+        let pushed =
+            self.pushed(first).with(abi::PUSHED_SLICE_STEPS, steps).with(abi::PUSHED_LULL, lull);
+        let epoch = 1 << epoch.clamp(1, self.tiles.layout.longest_epoch).ilog2();
+        self.dispatch(program, self.tiles.plan.groups, pushed.with(abi::PUSHED_EPOCH_STEPS, epoch))
+    }
+
+    /// Waits for all that is queued. Each time that `overdue` passes, it asks a resident slice to end.
+    pub fn finish(&self, overdue: Duration) -> Result<Outcome> {
+        let Tiles { engine, control, report, .. } = self.tiles;
+        let copy = Command::Copy {
+            source: Region { bytes: report.bytes, ..control.clone() },
+            target: report.clone(),
+        };
+        // SAFETY: the regions are of this device, equally long and apart.
+        unsafe { engine.enqueue(self.stream, copy) }?;
+        while engine.wait_for_stream(self.stream, Some(overdue))? == Waited::TimedOut {
+            self.ask_to_yield();
+        }
+        // SAFETY: the copy has ended and been exposed, and only this run uses the pinned region.
+        let report: &[u32] = unsafe { report.host_elements().as_ref() };
+        let word = |index: u32| report[index as usize];
+        Ok(match (word(abi::CONTROL_STARTED), word(abi::CONTROL_LEFT_BEFORE).checked_sub(1)) {
+            (_, None) => Outcome::Whole,
+            (0, Some(after_steps)) => {
+                Outcome::Left { after_steps, tiles_stopped: word(abi::CONTROL_STOPPED) }
+            }
+            (started, _) => Outcome::Aborted { started },
+        })
+    }
+
+    /// Vulkan does not promise that a running kernel sees this. If it does not, the slice runs its length.
+    fn ask_to_yield(&self) {
+        if self.tiles.control.block.raw.mapping().is_some() {
+            // SAFETY: the region is mapped and aligned, and the host reaches it through atomics alone.
+            let control: &[AtomicU32] = unsafe { self.tiles.control.host_elements().as_ref() };
+            control[abi::CONTROL_YIELD as usize].store(1, Ordering::SeqCst);
+        }
+    }
+
+    fn combine(&self, phase: u32, step: Step, in_slice: u32) -> Result<()> {
+        match self.tiles.shape.with_totals.contains(phase) {
+            true => self.stage(abi::STAGE_COMBINE + phase, step, in_slice),
+            false => Ok(()),
+        }
+    }
+
+    fn stage(&self, stage: u32, step: Step, in_slice: u32) -> Result<()> {
+        let is_alone = (abi::STAGE_COMBINE..abi::STAGE_BEGIN).contains(&stage)
+            || stage == abi::STAGE_NEW_SLICE;
+        let pushed = self
+            .pushed(step)
+            .with(abi::PUSHED_STAGE, stage)
+            .with(abi::PUSHED_STEP_IN_SLICE, in_slice);
+        self.dispatch(
+            &self.tiles.split,
+            if is_alone { [1; 3] } else { self.tiles.plan.groups },
+            pushed,
+        )
+    }
+
+    fn pushed(&self, step: Step) -> Pushed {
+        (self.tiles.plan.pushed)
+            .with(abi::PUSHED_STEP, step.in_loop as u32)
+            .with(abi::PUSHED_STEP_IN_RUN, step.in_run as u32)
+            .with(abi::PUSHED_RING_MASK, self.tiles.layout.ring - 1)
+    }
+
+    fn dispatch(&self, program: &Arc<Program>, groups: [u32; 3], pushed: Pushed) -> Result<()> {
+        let dispatch =
+            Dispatch::new(program, groups, self.arguments.clone(), &pushed, &self.tiles.states)?;
+        let dispatch = Dispatch { order: Order::InTask(self.tiles.control.clone()), ..dispatch };
+        // SAFETY: both forms of the kernel take the arguments that `open`'s caller vouched for, and the
+        // grid was checked against the kernel.
+        unsafe { self.tiles.engine.enqueue(self.stream, Command::Dispatch(dispatch)) }.map(drop)
+    }
+}
+
+impl Drop for Feed<'_> {
+    /// The run's claim on its buffers ends with this, so nothing may still be using them. A failure has
+    /// been passed on by now, and would otherwise stick to the control buffer.
+    fn drop(&mut self) {
+        let _ = self.tiles.engine.recover(self.stream);
+        self.tiles.engine.close_stream(self.stream);
+    }
+}

@@ -1,0 +1,149 @@
+//! Reads a grid loop's shape out of its module, by the names that `gridsync/grid_loop.glsl` gives things.
+
+use rspirv::spirv::Scope;
+
+use super::interface::{Access, ParameterKind};
+use super::module::{Id, Module};
+use super::reflect::{Owner, Reflection};
+use super::tile_state::TileState;
+use super::types::Types;
+use super::usage::Usage;
+use super::{ConstantKey, Number, Problem, abi};
+
+/// A set of phases.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Phases(pub u32);
+
+impl Phases {
+    pub fn contains(self, phase: u32) -> bool {
+        self.0 >> phase & 1 == 1
+    }
+}
+
+/// What the host must know to run a loop.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct LoopShape {
+    pub phases: u32,
+    pub mailbox_words: u32,
+    /// All-reduces and barriers.
+    pub exchanges: u32,
+    pub with_totals: Phases,
+    pub can_stop: bool,
+    /// The saved state of one tile.
+    pub state_words: u64,
+}
+
+pub struct GridLoop {
+    pub shape: LoopShape,
+    pub state: TileState,
+    has_device_fence: bool,
+    phases_write_buffers: bool,
+}
+
+/// The id of one of the header's functions or constants.
+pub fn find(types: &Types, name: &str) -> Result<Id, Problem> {
+    let mut found = types.annotations.named(name);
+    found.next().filter(|_| found.next().is_none()).ok_or_else(|| {
+        Problem::unsupported(format!(
+            "a grid loop needs exactly one `{name}`, so its SPIR-V must keep its names and functions"
+        ))
+    })
+}
+
+impl GridLoop {
+    pub fn of(module: &Module, types: &Types, reflection: &Reflection) -> Result<Self, Problem> {
+        let constant = |name| {
+            let bits = types.constants.bits(find(types, name)?);
+            bits.map(|bits| bits as u32)
+                .ok_or_else(|| Problem::unsupported(format!("`{name}` cannot be worked out")))
+        };
+        let usage_of = |name| Ok::<_, Problem>(Usage::of(module, types, find(types, name)?));
+        let [begin, phase, end] =
+            [usage_of("gs_begin")?, usage_of("gs_phase")?, usage_of("gs_end")?];
+        let threads = reflection
+            .interface
+            .workgroup_size
+            .iter()
+            .fold(1u32, |all, &axis| all.saturating_mul(axis));
+        let state = TileState::of(module, types, &begin, &phase, threads)?;
+        let shape = LoopShape {
+            phases: constant("gs_phases")?,
+            mailbox_words: constant("gs_mailbox_words")?,
+            exchanges: constant("gs_exchanges")?,
+            with_totals: Phases(constant("gs_phases_with_totals")?),
+            can_stop: constant("gs_can_stop")? != 0,
+            state_words: state.rows.saturating_mul(threads.into()),
+        };
+        let with_barriers = constant("gs_phases_with_barriers")?;
+        check(shape, with_barriers)?;
+
+        let own = reflection.bindings.iter().filter(|binding| binding.owner == Owner::Kernel);
+        let writes_binding = own
+            .flat_map(|binding| &binding.variables)
+            .any(|&block| phase.access(block) == Some(Access::Write));
+        // What is done through a pointer cannot be traced.
+        let has_pointer = reflection
+            .interface
+            .parameters
+            .iter()
+            .any(|parameter| matches!(parameter.kind, ParameterKind::Pointer { .. }))
+            || module.globals_of(rspirv::spirv::Op::TypeForwardPointer).next().is_some();
+        Ok(Self {
+            shape,
+            state,
+            has_device_fence: [begin, phase, end].iter().any(|usage| usage.has_device_fence)
+                || (with_barriers != 0 && constant("gs_is_resident")? != 0),
+            phases_write_buffers: writes_binding || has_pointer,
+        })
+    }
+
+    /// The header's specialisation constants, for one strategy.
+    pub fn constants(
+        &self,
+        is_resident: bool,
+        [x, y, z]: [u32; 3],
+        narrowest_subgroup: u32,
+    ) -> [(ConstantKey, Number); 4] {
+        let rows = y.saturating_mul(z);
+        [
+            ("gs_is_resident".into(), is_resident.into()),
+            ("gs_threads".into(), x.saturating_mul(rows).into()),
+            // Some drivers start a new subgroup with each row.
+            (
+                "gs_most_subgroups".into(),
+                x.div_ceil(narrowest_subgroup).saturating_mul(rows).into(),
+            ),
+            ("gs_phases_write_buffers".into(), self.phases_write_buffers.into()),
+        ]
+    }
+
+    /// How far buffer accesses must be coherent for a resident phase to see what a split one would.
+    pub fn coherence(&self) -> Option<Scope> {
+        match self.has_device_fence {
+            true => Some(Scope::Device),
+            false => self.phases_write_buffers.then_some(Scope::Workgroup),
+        }
+    }
+}
+
+fn check(shape: LoopShape, with_barriers: u32) -> Result<(), Problem> {
+    let exchanging = u64::from(shape.with_totals.0 | with_barriers);
+    let reason = if !(1..=abi::MAX_PHASES).contains(&shape.phases) {
+        format!("GS_PHASES is {}, but must be from 1 to {}", shape.phases, abi::MAX_PHASES)
+    } else if shape.exchanges > abi::MAX_EXCHANGES {
+        format!(
+            "GS_EXCHANGES lists {}, but may list {} at most",
+            shape.exchanges,
+            abi::MAX_EXCHANGES
+        )
+    } else if exchanging >> shape.phases != 0 {
+        format!(
+            "GS_EXCHANGES names phase {}, but the last is {}",
+            exchanging.ilog2(),
+            shape.phases - 1
+        )
+    } else {
+        return Ok(());
+    };
+    Err(Problem::Unsupported(reason))
+}

@@ -1,0 +1,81 @@
+//! Writes a new body for a function that a header left for the loader.
+
+use rspirv::spirv::Op;
+
+use crate::shader::Problem;
+use crate::shader::module::{Id, Instruction, Module};
+
+pub struct Body<'m> {
+    pub module: &'m mut Module,
+    code: Vec<Instruction>,
+    /// The label of the block being written.
+    block: Id,
+}
+
+/// Replaces a function's body with what `write` emits, given its `N` parameters. That returns the result, if any.
+pub fn replace_body<const N: usize>(
+    module: &mut Module,
+    function: Id,
+    write: impl FnOnce(&mut Body<'_>, [Id; N]) -> Option<Id>,
+) -> Result<(), Problem> {
+    let is_not_ours = || Problem::invalid("one of the header's functions has been changed");
+    let index =
+        module.functions.iter().position(|body| body[0].id == function).ok_or_else(is_not_ours)?;
+    let code: Vec<Instruction> =
+        module.functions[index].iter().take_while(|i| i.op != Op::Label).cloned().collect();
+    let parameters = code.iter().filter(|i| i.op == Op::FunctionParameter).map(|i| i.id);
+    let parameters = parameters.collect::<Vec<_>>().try_into().map_err(|_| is_not_ours())?;
+
+    let block = module.fresh_id();
+    let mut body = Body { module, code, block };
+    body.start(block);
+    match write(&mut body, parameters) {
+        Some(result) => body.statement(Op::ReturnValue, [result]),
+        None => body.statement(Op::Return, []),
+    }
+    body.statement(Op::FunctionEnd, []);
+    body.module.functions[index] = body.code;
+    Ok(())
+}
+
+impl Body<'_> {
+    pub fn value(&mut self, op: Op, ty: Id, operands: impl Into<Vec<u32>>) -> Id {
+        self.module.emit(&mut self.code, op, ty, operands)
+    }
+
+    pub fn statement(&mut self, op: Op, operands: impl Into<Vec<u32>>) {
+        self.code.push(Instruction::statement(op, operands));
+    }
+
+    /// An operation on an unsigned value and a number.
+    pub fn with_number(&mut self, op: Op, value: Id, number: u32) -> Id {
+        let (uint, number) = (self.module.uint_type(), self.module.uint(number));
+        self.value(op, uint, [value, number])
+    }
+
+    /// `for (uint i = first; i < end; i += stride) turn(i);`, where a turn has no branches.
+    pub fn count(&mut self, first: Id, end: u32, stride: u32, turn: impl FnOnce(&mut Self, Id)) {
+        let (uint, boolean) = (self.module.uint_type(), self.module.bool_type());
+        let [end, stride] = [end, stride].map(|number| self.module.uint(number));
+        let [header, inside, again, after, index, next] = [(); 6].map(|()| self.module.fresh_id());
+        let before = self.block;
+        self.statement(Op::Branch, [header]);
+        self.start(header);
+        self.code.push(Instruction::new(Op::Phi, uint, index, [first, before, next, again]));
+        let goes_on = self.value(Op::ULessThan, boolean, [index, end]);
+        self.statement(Op::LoopMerge, [after, again, 0]);
+        self.statement(Op::BranchConditional, [goes_on, inside, after]);
+        self.start(inside);
+        turn(self, index);
+        self.statement(Op::Branch, [again]);
+        self.start(again);
+        self.code.push(Instruction::new(Op::IAdd, uint, next, [index, stride]));
+        self.statement(Op::Branch, [header]);
+        self.start(after);
+    }
+
+    fn start(&mut self, block: Id) {
+        self.block = block;
+        self.code.push(Instruction::new(Op::Label, 0, block, []));
+    }
+}
