@@ -44,6 +44,7 @@ mod error;
 mod flag;
 mod grid_loop;
 mod kernel;
+mod parallel;
 mod primitives;
 mod schedule;
 mod shader;

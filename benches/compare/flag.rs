@@ -30,7 +30,7 @@ fn hand_off(session: &Session, job: Job) -> Result<f64> {
         session.kernel_of(THREADS, include_str!("../../examples/shaders/flag_consumer.comp"))?;
     let (sender, receiver) = (session.device.stream()?, session.device.stream()?);
     let (mut message, mut total) = (sender.flag::<u32>(job.size, 1)?, receiver.zeros::<u32>(1)?);
-    let time = job.time(|| {
+    let time = session.time(job, || {
         for first in 0..job.count as u32 {
             let (producer, consumer) = message.arm();
             sender.launch(&produce, Grid::groups(1), (producer, first))?;
@@ -53,7 +53,7 @@ fn channel(session: &Session, job: Job) -> Result<f64> {
     let stream = session.device.stream()?;
     let mut ring = stream.channel::<[u32; 4]>(SLOTS, ITEM_WORDS / 4)?;
     let mut sums = stream.zeros::<u32>(job.size / ITEM_WORDS)?;
-    let time = job.time(|| {
+    let time = session.time(job, || {
         stream.launch(&fused, Grid::groups(sums.len()), (&mut ring, &mut sums))?;
         Ok(stream.synchronize()?)
     })?;

@@ -4,6 +4,8 @@
 mod conjugate_gradient;
 #[path = "../../examples/heat/solver.rs"]
 mod heat;
+#[path = "../../examples/conjugate_gradient/matrix.rs"]
+mod matrix;
 #[path = "../../examples/wave/on_cpu.rs"]
 mod on_cpu;
 #[path = "../../examples/breadth_first/search.rs"]
@@ -17,8 +19,9 @@ use anyhow::{Result, ensure};
 use gridsync::{Ending, Feature};
 
 use crate::session::{Job, Session, noise};
-use conjugate_gradient::{ConjugateGradient, Csr, Real, norm};
+use conjugate_gradient::ConjugateGradient;
 use heat::{Heat, RATE};
+use matrix::{Csr, Real, norm};
 use search::{Graph, Search};
 use solver::{Survey, Wave, ricker};
 
@@ -77,7 +80,7 @@ fn heat(session: &Session, job: Job) -> Result<f64> {
 
     let stream = session.device.stream()?;
     let mut heat = Heat::new(&stream, [side as u32; 2], &start)?;
-    let time = job.time(|| {
+    let time = session.time(job, || {
         heat.advance(&stream, job.count as u32)?;
         Ok(stream.synchronize()?)
     })?;
@@ -91,7 +94,7 @@ fn wave(session: &Session, job: Job) -> Result<f64> {
     let (stream, survey, wavelet) =
         (session.device.stream()?, Survey::of_cube(job.size as u32), ricker(job.count));
     let mut wave = Wave::new(&stream, survey, &wavelet)?;
-    let time = job.time(|| {
+    let time = session.time(job, || {
         stream.fill(&mut wave.field, 0.0)?;
         wave.steps.restart_at(0);
         wave.advance(&stream, job.count as u64)?;
@@ -115,7 +118,7 @@ fn conjugate_gradient<T: Real>(session: &Session, job: Job, tolerance: f64) -> R
     let (mut solver, on_device, goal) =
         (ConjugateGradient::new(&stream, &matrix)?, stream.upload(&b)?, tolerance * norm(&b));
     let mut iterations = 0;
-    let time = Job { count: 1, ..job }.time(|| {
+    let time = session.time(Job { count: 1, ..job }, || {
         let report = solver.solve(&stream, &on_device, goal, MOST_ITERATIONS as u64)?.wait()?;
         ensure!(report.ending == Ending::Stopped, "it did not converge");
         iterations = report.steps - 1;
@@ -130,7 +133,7 @@ fn conjugate_gradient<T: Real>(session: &Session, job: Job, tolerance: f64) -> R
 fn breadth_first(session: &Session, job: Job) -> Result<f64> {
     let (stream, lattice) = (session.device.stream()?, Graph::lattice(job.size as u32, |_| true));
     let mut search = Search::new(&stream, &lattice)?;
-    let time = job.time(|| Ok(search.start_from(&stream, 0)?.wait().map(drop)?))?;
+    let time = session.time(job, || Ok(search.start_from(&stream, 0)?.wait().map(drop)?))?;
     ensure!(
         stream.download(&search.distances)? == lattice.distances_on_cpu(0),
         "a distance is wrong"

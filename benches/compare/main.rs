@@ -23,7 +23,7 @@ use session::Session;
 /// Time gridsync beside CUDA and wgpu
 #[derive(Parser)]
 struct Options {
-    /// Run only rows whose names start with one of these
+    /// Run only rows whose names start with one of these, or are one of these less a final `$`
     rows: Vec<String>,
     /// Also write the results to this file
     #[arg(long, value_name = "FILE")]

@@ -90,6 +90,12 @@ impl Session {
         Ok(())
     }
 
+    /// [`Job::time`], for a row whose setting up leaves the device idle for long enough to slow its clock.
+    pub fn time(&self, job: Job, batch: impl FnMut() -> Result<()>) -> Result<f64> {
+        self.raise_clocks()?;
+        job.time(batch)
+    }
+
     pub fn kernel(&self, glsl: &str) -> Result<Kernel> {
         Ok(self.device.kernel(source(glsl))?)
     }
@@ -121,7 +127,11 @@ impl Session {
         job: Job,
         ours: impl FnOnce(&Self, Job) -> Result<(f64, Option<i64>)>,
     ) -> Result<()> {
-        if !self.wanted.is_empty() && !self.wanted.iter().any(|prefix| name.starts_with(prefix)) {
+        if !self.wanted.is_empty()
+            && !self.wanted.iter().any(|wanted| {
+                wanted.strip_suffix('$').map_or(name.starts_with(wanted), |whole| name == whole)
+            })
+        {
             return Ok(());
         }
         let job = if self.smoke {

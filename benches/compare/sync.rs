@@ -40,7 +40,7 @@ fn barrier(session: &Session, job: Job) -> Result<f64> {
     let (stream, relay) =
         (session.device.stream()?, session.kernel(include_str!("shaders/relay.comp"))?);
     let (mut cells, mut right) = (stream.zeros::<u32>(2 * job.size)?, stream.zeros::<u32>(1)?);
-    let time = job.time(|| {
+    let time = session.time(job, || {
         stream.launch(
             &relay,
             Grid::exactly_resident(job.size),
@@ -69,7 +69,7 @@ fn rounds(session: &Session, job: Job, source: Source) -> Result<f64> {
     let mut grid_loop =
         stream.grid_loop(&session.device.kernel(source)?, Grid::groups(job.size))?;
     let mut right = stream.zeros::<u32>(job.size)?;
-    let time = job.time(|| {
+    let time = session.time(job, || {
         stream.run_loop(&mut grid_loop, job.count as u64, &mut right)?;
         Ok(stream.synchronize()?)
     })?;

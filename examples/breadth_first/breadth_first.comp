@@ -22,6 +22,8 @@ const uint UNREACHED = 0xffffffff;
 const uint TEAM = 4;
 
 uint invocations = gl_NumWorkGroups.x * gl_WorkGroupSize.x;
+// Teams are dealt to the tiles eight at a time, so that even a short level is spread over the device.
+uint team = (gl_LocalInvocationIndex / 32 * gs_tiles() + gs_tile()) * (32 / TEAM) + gl_LocalInvocationIndex % 32 / TEAM;
 
 // The tile's state: where this level starts in the queue.
 uint head;
@@ -48,7 +50,7 @@ void enqueue(uvec2 edges) {
 }
 
 void gs_phase(uint phase) {
-    for (uint at = gl_GlobalInvocationID.x / TEAM; at < found(); at += invocations / TEAM) {
+    for (uint at = team; at < found(); at += invocations / TEAM) {
         uvec2 edges = queue[head + at];
         for (uint edge = edges.x + gl_LocalInvocationIndex % TEAM; edge < edges.y; edge += TEAM) {
             uint vertex = targets[edge];

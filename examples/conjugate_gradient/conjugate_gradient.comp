@@ -3,7 +3,10 @@
 //
 // This is Chronopoulos and Gear's ordering of conjugate gradient, in which both dot products of an
 // iteration come together. So it has one exchange of mail and one all-reduce.
-// Each invocation has ROWS rows, and keeps the first KEPT entries of each in registers.
+//
+// Each invocation has ROWS rows, and keeps the first KEPT entries of each in registers. It also
+// fetches IMPORTS of the elements that its tile needs from others. The host has renumbered the
+// columns so that a tile's own elements come first and its imports after them.
 layout(local_size_x = THREADS) in;
 const uint TILE_ROWS = THREADS * ROWS;
 
@@ -16,91 +19,97 @@ const uint TILE_ROWS = THREADS * ROWS;
 layout(binding = 0) readonly buffer Starts { uint starts[]; };
 layout(binding = 1) readonly buffer Columns { uint columns[]; };
 layout(binding = 2) readonly buffer Values { Real values[]; };
-layout(binding = 3) readonly buffer B { Real b[]; };
-layout(binding = 4) writeonly buffer Solution { Real solution[]; };
+// For each tile, the rows that it imports, padded with NO_ROW. For each row, whether any tile does.
+layout(binding = 3) readonly buffer Imports { uint imports[]; };
+layout(binding = 4) readonly buffer Exports { uint is_exported[]; };
+layout(binding = 5) readonly buffer B { Real b[]; };
+layout(binding = 6) writeonly buffer Solution { Real solution[]; };
 layout(push_constant) uniform Goal { Real largest_r_dot_r; };
+
+const uint NO_ROW = 0xffffffff;
 
 #define FOR(i, count) [[unroll]] for (uint i = 0; i < count; i++)
 
-uint first_row = gs_tile() * TILE_ROWS;
 uint in_tile(uint i) { return i * THREADS + gl_LocalInvocationIndex; }
-bool is_own(uint row) { return row - first_row < TILE_ROWS; }
+uint row_of(uint i) { return gs_tile() * TILE_ROWS + in_tile(i); }
 
-// A row's first entries, padded with zeros, and where the rest are.
-struct Row { uint columns[KEPT]; Real values[KEPT]; uint rest, end; };
+uint kept_columns[ROWS][KEPT], rest[ROWS], ends[ROWS], import_tiles[IMPORTS], import_words[IMPORTS];
+Real kept_values[ROWS][KEPT];
+bool exports[ROWS];
 
-Row[ROWS] load_rows() {
-    Row all[ROWS];
+// Rows past the end read as zero.
+bool load_matrix() {
     FOR(i, ROWS) {
-        uint row = first_row + in_tile(i), start = row < b.length() ? starts[row] : 0;
-        all[i].rest = start + KEPT;
-        all[i].end = row < b.length() ? starts[row + 1] : 0;
+        uint start = starts[row_of(i)];
+        ends[i] = starts[row_of(i) + 1];
         FOR(k, KEPT) {
-            all[i].columns[k] = start + k < all[i].end ? columns[start + k] : row;
-            all[i].values[k] = start + k < all[i].end ? values[start + k] : Real(0);
+            kept_columns[i][k] = start + k < ends[i] ? columns[start + k] : in_tile(i);
+            kept_values[i][k] = start + k < ends[i] ? values[start + k] : Real(0);
         }
+        rest[i] = start + KEPT;
+        exports[i] = is_exported[row_of(i)] != 0;
     }
-    return all;
+    FOR(i, IMPORTS) {
+        uint row = imports[gs_tile() * THREADS * IMPORTS + in_tile(i)];
+        import_tiles[i] = row == NO_ROW ? GS_NO_TILE : row / TILE_ROWS;
+        import_words[i] = row % TILE_ROWS * WORDS_IN_REAL;
+    }
+    return true;
 }
-Row rows[ROWS] = load_rows();
+// What an initialiser sets is not saved with the state, but set again where it is needed.
+bool is_loaded = load_matrix();
 
 // The tile's state: the solution, the residual, the direction, w = A r and s = A p.
-Real x[ROWS], p[ROWS], w[ROWS], s[ROWS];
-shared Real r[TILE_ROWS];
-Real last_r_dot_r, last_alpha;
-// A bit for each of the rows that another tile reads. By symmetry, those that read another tile's.
-uint rows_to_send;
+Real x[ROWS], r[ROWS], p[ROWS], w[ROWS], s[ROWS];
+// Of the iteration before. Zero at first, since there is then no direction to keep.
+Real over_r_dot_r, over_alpha;
+
+shared Real scratch_r[THREADS * (ROWS + IMPORTS)];
 
 void gs_begin() {
-    rows_to_send = 0;
-    last_r_dot_r = last_alpha = 1;
+    over_r_dot_r = over_alpha = 0;
     FOR(i, ROWS) {
-        uint row = first_row + in_tile(i);
         x[i] = p[i] = w[i] = s[i] = 0;
-        r[in_tile(i)] = row < b.length() ? b[row] : Real(0);
-        gs_contribute(r_dot_r, r[in_tile(i)] * r[in_tile(i)]);
-        for (uint entry = rows[i].rest - KEPT; entry < rows[i].end; entry++) {
-            if (!is_own(columns[entry])) rows_to_send |= 1u << i;
-        }
+        r[i] = b[row_of(i)];
+        gs_contribute(r_dot_r, r[i] * r[i]);
     }
 }
 
 // A NaN stops it too.
 bool has_converged() { return !(r_dot_r() > largest_r_dot_r); }
 
-// The first step only finds w, so it moves by nothing, and the second has no direction to keep.
+// The first step has no w yet, and stays where it is.
 void move() {
-    Real beta = gs_step() < 2 ? Real(0) : r_dot_r() / last_r_dot_r;
-    Real alpha = gs_step() < 1 ? Real(0) : r_dot_r() * last_alpha / (r_dot_w() * last_alpha - beta * r_dot_r());
-    last_r_dot_r = r_dot_r();
-    last_alpha = gs_step() < 1 ? Real(1) : alpha;
+    Real beta = r_dot_r() * over_r_dot_r, curvature = r_dot_w() - beta * r_dot_r() * over_alpha;
+    Real alpha = gs_step() == 0 ? Real(0) : r_dot_r() / curvature;
     FOR(i, ROWS) {
-        Real residual = r[in_tile(i)];
         s[i] = fma(beta, s[i], w[i]);
-        p[i] = fma(beta, p[i], residual);
-        x[i] = fma(alpha, p[i], x[i]);
-        r[in_tile(i)] = residual = fma(-alpha, s[i], residual);
-        if ((rows_to_send >> i & 1) != 0) gs_send(in_tile(i) * WORDS_IN_REAL, residual);
+        p[i] = fma(beta, p[i], r[i]);
+        r[i] = fma(-alpha, s[i], r[i]);
+        if (exports[i]) gs_send(in_tile(i) * WORDS_IN_REAL, r[i]);
     }
-}
-
-Real residual_of(uint row) {
-    return is_own(row) ? r[row - first_row] : peek_real(row / TILE_ROWS, row % TILE_ROWS * WORDS_IN_REAL);
+    FOR(i, ROWS) x[i] = fma(alpha, p[i], x[i]);
+    over_r_dot_r = gs_step() == 0 ? Real(0) : 1 / r_dot_r();
+    over_alpha = curvature * over_r_dot_r;
 }
 
 void multiply() {
+    FOR(i, ROWS) scratch_r[in_tile(i)] = r[i];
+    Real imported[IMPORTS];
     do {
-        FOR(i, ROWS) {
-            w[i] = 0;
-            FOR(k, KEPT) w[i] = fma(rows[i].values[k], residual_of(rows[i].columns[k]), w[i]);
-            for (uint entry = rows[i].rest; entry < rows[i].end; entry++) {
-                w[i] = fma(values[entry], residual_of(columns[entry]), w[i]);
-            }
-        }
+        FOR(i, IMPORTS) imported[i] = peek_real(import_tiles[i], import_words[i]);
     } while (gs_mail_is_late());
+    FOR(i, IMPORTS) scratch_r[in_tile(ROWS + i)] = imported[i];
+    barrier();
+
     FOR(i, ROWS) {
-        gs_contribute(r_dot_r, r[in_tile(i)] * r[in_tile(i)]);
-        gs_contribute(r_dot_w, r[in_tile(i)] * w[i]);
+        w[i] = 0;
+        FOR(k, KEPT) w[i] = fma(kept_values[i][k], scratch_r[kept_columns[i][k]], w[i]);
+        for (uint entry = rest[i]; LONGEST_ROW > KEPT && entry < ends[i]; entry++) {
+            w[i] = fma(values[entry], scratch_r[columns[entry]], w[i]);
+        }
+        gs_contribute(r_dot_r, r[i] * r[i]);
+        gs_contribute(r_dot_w, r[i] * w[i]);
     }
 }
 
@@ -110,5 +119,5 @@ void gs_phase(uint phase) {
 }
 
 void gs_end() {
-    FOR(i, ROWS) if (first_row + in_tile(i) < b.length()) solution[first_row + in_tile(i)] = x[i];
+    FOR(i, ROWS) solution[row_of(i)] = x[i];
 }

@@ -1,12 +1,14 @@
 //! A grid loop with dot products, which the device stops when it has converged.
 
+mod matrix;
 mod solver;
 
 use anyhow::{Result, bail, ensure};
 use clap::{Parser, value_parser};
 use gridsync::{Device, Ending, Feature, Stream};
 
-use solver::{ConjugateGradient, Csr, Real, norm};
+use matrix::{Csr, Real, norm};
+use solver::ConjugateGradient;
 
 /// The device's residual is a recurrence, which drifts from the true one. Solving for what is left mends that.
 const MOST_SOLVES: usize = 3;

@@ -126,18 +126,28 @@ void gs_begin() {
 uvec3 to_source = source - corner, to_receiver = uvec3(corner.x, receiver_y, receiver_z) - corner;
 bool overhangs = any(greaterThan((gl_WorkGroupID + 1) * tile_size, size));
 
+// Registers cannot be indexed, so a cell is found by trying each vector.
+#define AT_VECTOR(offset) FOR(slab, SLABS) FOR(row, ROWS) if (offset.z / 4 * ROWS + offset.y == slab * ROWS + row)
+
+void hold_walls() {
+    FOR(row, ROWS) if (!is_in_box(uvec3(0, row, 0))) FOR(slab, SLABS) changes[slab][row] = vec4(0.0);
+    FOR(slab, SLABS) FOR(lane, 4) if (corner.z + 4 * slab + lane >= size.z) FOR(row, ROWS) changes[slab][row][lane] = 0.0;
+}
+
 void gs_phase(uint phase) {
     float push = is_in_column(to_source) ? wavelet[gs_step()] : 0.0;
     accelerate();
-    if (is_in_column(to_source)) FOR_EACH_CELL changes[slab][row][lane] += OFFSET == to_source ? push : 0.0;
-    if (overhangs) FOR_EACH_CELL changes[slab][row][lane] = is_in_box(OFFSET) ? changes[slab][row][lane] : 0.0;
+    if (is_in_column(to_source)) {
+        AT_VECTOR(to_source) changes[slab][row] += push * vec4(equal(uvec4(0, 1, 2, 3), to_source.zzzz % 4));
+    }
+    if (overhangs) hold_walls();
     FOR(slab, SLABS) FOR(row, ROWS) heights[slab][row] += changes[slab][row];
     send_faces();
 
     if (is_in_column(to_receiver) && corner.x < size.x) {
-        float heard = 0.0;
-        FOR_EACH_CELL heard = OFFSET == to_receiver ? heights[slab][row][lane] : heard;
-        traces[gs_step() * size.x + corner.x] = heard;
+        vec4 heard = vec4(0.0);
+        AT_VECTOR(to_receiver) heard = heights[slab][row];
+        traces[gs_step() * size.x + corner.x] = heard[to_receiver.z % 4];
     }
 }
 

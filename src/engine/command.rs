@@ -102,12 +102,14 @@ pub struct Program {
     pub push_constant_bytes: usize,
     pub is_pushed_to: bool,
     pub uses_state: bool,
-    /// If it is a grid loop, in which case this pipeline is the split form.
+    /// If it is a grid loop, in which case this pipeline runs the stages around its steps.
     pub grid_loop: Option<LoopProgram>,
 }
 
+#[derive(Clone)]
 pub struct LoopProgram {
     pub shape: LoopShape,
+    pub phases: Vec<Arc<Program>>,
     /// `None` on a device with no promise of progress.
     pub resident: Option<Arc<Program>>,
 }

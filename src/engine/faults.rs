@@ -49,6 +49,9 @@ fn misuse(detail: u32) -> &'static str {
         abi::MISUSE_WRONG_PHASE => {
             "it contributed to a total in a phase other than its own, or sent mail from gs_end()"
         }
+        abi::MISUSE_NOT_ONCE => {
+            "it contributed more to a total that it gave to gs_contribute_once()"
+        }
         abi::MISUSE_STOPPED_APART => STOPPED_APART,
         _ => UNKNOWN,
     }

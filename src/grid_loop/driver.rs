@@ -118,7 +118,7 @@ impl<'a> Driver<'a> {
 
     /// The resident form, or why the next slice is split.
     fn choose(&self) -> Result<&'a Arc<Program>, SplitReason> {
-        match (&self.tiles.resident, self.request.strategy) {
+        match (&self.tiles.forms.resident, self.request.strategy) {
             (_, Some(Strategy::Split)) => Err(SplitReason::Demanded),
             (None, _) => Err(SplitReason::NoProgressPromise),
             _ if self.tiles.count() > abi::MAX_RESIDENT_TILES => {
@@ -145,10 +145,10 @@ impl<'a> Driver<'a> {
     }
 
     fn most_steps(&self, strategy: Strategy) -> u64 {
-        let phases = u64::from(self.tiles.shape.phases);
+        let phases = u64::from(self.tiles.forms.shape.phases);
         match strategy {
             Strategy::Resident => PHASES_BETWEEN_AGEING / phases,
-            Strategy::Split if self.tiles.shape.can_stop => {
+            Strategy::Split if self.tiles.forms.shape.can_stop => {
                 (MOST_SPLIT_PHASES / phases).min(FIRST_STEPS_BEFORE_STOP.max(self.report.steps / 2))
             }
             Strategy::Split => MOST_SPLIT_PHASES / phases,
@@ -195,7 +195,7 @@ impl<'a> Driver<'a> {
     }
 
     fn lull(&self) -> u32 {
-        let patience = self.tiles.split.pipeline.gpu().patience();
+        let patience = self.tiles.stages.pipeline.gpu().patience();
         match self.request.strategy {
             Some(Strategy::Resident) => patience.budget / 4,
             _ => patience.lull * LULLS_BEFORE_ABORT,
@@ -204,7 +204,7 @@ impl<'a> Driver<'a> {
 
     /// Queues what must come before a slice of this many steps.
     fn open_slice(&mut self, steps: u32) -> Result<()> {
-        let phases = u64::from(steps * self.tiles.shape.phases);
+        let phases = u64::from(steps * self.tiles.forms.shape.phases);
         if std::mem::replace(&mut self.course.condition, Condition::Unknown) == Condition::NotBegun
         {
             self.course.phases_since_ageing = 0;
@@ -238,7 +238,7 @@ impl<'a> Driver<'a> {
         let strategy = if split_because.is_some() { Strategy::Split } else { Strategy::Resident };
         course.slicer.note_slice(strategy, steps, took, request.slice);
         course.next_step = course.next_step.wrapping_add(steps.into());
-        course.phases_since_ageing += u64::from(steps * self.tiles.shape.phases);
+        course.phases_since_ageing += u64::from(steps * self.tiles.forms.shape.phases);
         report.steps += u64::from(steps);
         report.resident_steps += if split_because.is_some() { 0 } else { u64::from(steps) };
         report.split_because = split_because.or(report.split_because);

@@ -4,8 +4,8 @@ use crate::shader::{LoopShape, abi};
 
 /// Two tagged halves.
 const MAIL_WORD_BYTES: u64 = 8;
-/// Keeping pace costs a tenth of a microsecond an epoch, which this many steps make negligible.
-const LONGEST_EPOCH: u32 = 8;
+/// Keeping pace costs a fifth of a microsecond an epoch, which this many steps make negligible.
+const LONGEST_EPOCH: u32 = 32;
 /// A longer epoch needs a longer ring, which is worth having only while it stays in cache.
 const RING_BYTES_IN_CACHE: u64 = 8 << 20;
 
@@ -15,7 +15,7 @@ pub struct Layout {
     pub mail_bytes: u64,
     /// The phases of mail that are kept. A power of two.
     pub ring: u32,
-    /// The most steps in an epoch for which that is enough. A power of two.
+    /// The most steps in an epoch for which that is enough.
     pub longest_epoch: u32,
 }
 
@@ -25,7 +25,9 @@ impl Layout {
             (u64::from(words).next_multiple_of(abi::MAIL_LINE.into()) * MAIL_WORD_BYTES)
                 .saturating_mul(tiles)
         };
-        let phase_bytes = bytes_of(shape.mailbox_words, tiles.into());
+        // A mailbox has one word more, which stands for the tile that is not there.
+        let mailbox_words = shape.mailbox_words.saturating_add((shape.mailbox_words > 0).into());
+        let phase_bytes = bytes_of(mailbox_words, tiles.into());
         let ring_for = |epoch: u32| (abi::RING_EPOCHS * epoch * shape.phases).next_power_of_two();
         let (ring, longest_epoch) = if !can_reside {
             (2, 1)

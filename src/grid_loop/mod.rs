@@ -124,9 +124,8 @@ impl Stream {
         let tiles = Tiles {
             engine: device.engine().clone(),
             states: device.launch_states().clone(),
-            split: program.clone(),
-            resident: forms.resident.clone(),
-            shape: forms.shape,
+            stages: program.clone(),
+            forms: forms.clone(),
             plan,
             layout,
             control: kept(Purpose::Device, abi::CONTROL_WORDS)?,
@@ -155,9 +154,9 @@ impl Stream {
         args: impl Args<'a>,
     ) -> Result<LoopRun> {
         let (tiles, course) = (grid_loop.tiles.clone(), grid_loop.course.clone());
-        self.device().check_owns(tiles.split.pipeline.gpu(), || "the grid loop".into())?;
+        self.device().check_owns(tiles.stages.pipeline.gpu(), || "the grid loop".into())?;
         args.with_args(|args| {
-            let (mut arguments, stand_ins) = self.stage(&Bound::new(&tiles.split, args)?)?;
+            let (mut arguments, stand_ins) = self.stage(&Bound::new(&tiles.stages, args)?)?;
             let own = [&grid_loop.saved, &grid_loop.mail].map(Lease::region).map(RegionRef::share);
             arguments
                 .uses

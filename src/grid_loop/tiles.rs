@@ -6,20 +6,20 @@ use std::time::Duration;
 
 use super::layout::Layout;
 use crate::engine::{
-    Arguments, Command, Dispatch, Engine, LaunchState, Order, Program, Pushed, Region, Slots,
+    Arguments, Command, Dispatch, Engine, LaunchState, LoopProgram, Order, Program, Pushed, Region,
+    Slots,
 };
 use crate::kernel::Plan;
 use crate::schedule::StreamId;
-use crate::shader::{LoopShape, abi};
+use crate::shader::abi;
 use crate::{Result, Waited};
 
 /// All that is fixed when a loop is made. It holds no `Device`, so dropping the last still waits for the run.
 pub struct Tiles {
     pub engine: Arc<Engine>,
     pub states: Slots<LaunchState>,
-    pub split: Arc<Program>,
-    pub resident: Option<Arc<Program>>,
-    pub shape: LoopShape,
+    pub stages: Arc<Program>,
+    pub forms: LoopProgram,
     pub plan: Plan,
     pub layout: Layout,
     pub control: Region,
@@ -29,7 +29,7 @@ pub struct Tiles {
 
 impl Tiles {
     pub fn name(&self) -> String {
-        self.split.interface.name.clone()
+        self.stages.interface.name.clone()
     }
 
     pub fn count(&self) -> u32 {
@@ -86,7 +86,7 @@ impl<'a> Feed<'a> {
     pub fn begin(&self, first: Step) -> Result<()> {
         self.stage(abi::STAGE_NEW_LOOP, first.plus(-1), 0)?;
         self.stage(abi::STAGE_BEGIN, first.plus(-1), 0)?;
-        self.combine(self.tiles.shape.phases - 1, first.plus(-1), 0)
+        self.combine(self.tiles.forms.shape.phases - 1, first.plus(-1), 0)
     }
 
     pub fn age_mail(&self, next: Step) -> Result<()> {
@@ -104,9 +104,11 @@ impl<'a> Feed<'a> {
 
     pub fn split_steps(&self, first: Step, steps: u32) -> Result<()> {
         for in_slice in 0..steps {
-            for phase in 0..self.tiles.shape.phases {
-                self.stage(phase, first.plus(in_slice.into()), in_slice)?;
-                self.combine(phase, first.plus(in_slice.into()), in_slice)?;
+            let step = first.plus(in_slice.into());
+            for (phase, program) in (0..).zip(&self.tiles.forms.phases) {
+                let pushed = self.pushed(step).with(abi::PUSHED_STEP_IN_SLICE, in_slice);
+                self.dispatch(program, self.tiles.plan.groups, pushed)?;
+                self.combine(phase, step, in_slice)?;
             }
         }
         Ok(())
@@ -123,7 +125,7 @@ impl<'a> Feed<'a> {
     ) -> Result<()> {
         let pushed =
             self.pushed(first).with(abi::PUSHED_SLICE_STEPS, steps).with(abi::PUSHED_LULL, lull);
-        let epoch = 1 << epoch.clamp(1, self.tiles.layout.longest_epoch).ilog2();
+        let epoch = epoch.clamp(1, self.tiles.layout.longest_epoch);
         self.dispatch(program, self.tiles.plan.groups, pushed.with(abi::PUSHED_EPOCH_STEPS, epoch))
     }
 
@@ -161,21 +163,20 @@ impl<'a> Feed<'a> {
     }
 
     fn combine(&self, phase: u32, step: Step, in_slice: u32) -> Result<()> {
-        match self.tiles.shape.with_totals.contains(phase) {
+        match self.tiles.forms.shape.with_totals.contains(phase) {
             true => self.stage(abi::STAGE_COMBINE + phase, step, in_slice),
             false => Ok(()),
         }
     }
 
     fn stage(&self, stage: u32, step: Step, in_slice: u32) -> Result<()> {
-        let is_alone = (abi::STAGE_COMBINE..abi::STAGE_BEGIN).contains(&stage)
-            || stage == abi::STAGE_NEW_SLICE;
+        let is_alone = stage < abi::STAGE_BEGIN || stage == abi::STAGE_NEW_SLICE;
         let pushed = self
             .pushed(step)
             .with(abi::PUSHED_STAGE, stage)
             .with(abi::PUSHED_STEP_IN_SLICE, in_slice);
         self.dispatch(
-            &self.tiles.split,
+            &self.tiles.stages,
             if is_alone { [1; 3] } else { self.tiles.plan.groups },
             pushed,
         )
@@ -192,7 +193,7 @@ impl<'a> Feed<'a> {
         let dispatch =
             Dispatch::new(program, groups, self.arguments.clone(), &pushed, &self.tiles.states)?;
         let dispatch = Dispatch { order: Order::InTask(self.tiles.control.clone()), ..dispatch };
-        // SAFETY: both forms of the kernel take the arguments that `open`'s caller vouched for, and the
+        // SAFETY: all forms of the kernel take the arguments that `open`'s caller vouched for, and the
         // grid was checked against the kernel.
         unsafe { self.tiles.engine.enqueue(self.stream, Command::Dispatch(dispatch)) }.map(drop)
     }

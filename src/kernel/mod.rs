@@ -6,7 +6,7 @@ mod grid;
 mod host_type;
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 pub use args::{Arg, Args, Uses, Value};
 pub(crate) use args::{FlagLoan, FlagRole};
@@ -15,7 +15,8 @@ pub use grid::{Extent, Grid};
 pub(crate) use grid::{Plan, Ring};
 
 use crate::engine::{LoopProgram, Program, Pushed};
-use crate::shader::{Interface, Lowered, Shader};
+use crate::parallel::in_parallel;
+use crate::shader::{Interface, LoopForm, Lowered, Shader};
 use crate::vulkan::{Gpu, Pipeline, PipelineCache};
 use crate::{DeviceInfo, DeviceKind, Error, Progress, Result};
 
@@ -33,14 +34,22 @@ impl Kernel {
         let Some(shape) = shader.loop_shape() else {
             return Ok(Self(Arc::new(build(gpu, shader, cache)?)));
         };
-        let form = |is_resident| {
-            build(gpu, &shader.loop_form(is_resident, gpu.narrowest_subgroup())?, cache)
-        };
-        let split = form(false)?;
-        let resident = (gpu.info().progress == Progress::Fair)
-            .then(|| form(true).map(Arc::new))
-            .transpose()?;
-        Ok(Self(Arc::new(Program { grid_loop: Some(LoopProgram { shape, resident }), ..split })))
+        let resident = (gpu.info().progress == Progress::Fair).then_some(LoopForm::Resident);
+        let forms = [LoopForm::Stages]
+            .into_iter()
+            .chain((0..shape.phases).map(LoopForm::SplitPhase))
+            .chain(resident);
+        let forms: Vec<_> = forms.map(|form| (form, OnceLock::new())).collect();
+        in_parallel(forms.iter(), |(form, made)| {
+            let program = build(gpu, &shader.loop_form(*form, gpu.narrowest_subgroup())?, cache)?;
+            made.get_or_init(|| program);
+            Ok(())
+        })?;
+        let mut programs = forms.into_iter().filter_map(|(_, made)| made.into_inner());
+        let stages = programs.next().expect("every form was made");
+        let phases = programs.by_ref().take(shape.phases as usize).map(Arc::new).collect();
+        let forms = LoopProgram { shape, phases, resident: programs.next().map(Arc::new) };
+        Ok(Self(Arc::new(Program { grid_loop: Some(forms), ..stages })))
     }
 
     /// Its parameters and resource needs.

@@ -20,6 +20,15 @@ impl Phases {
     }
 }
 
+/// What one of a loop's pipelines does. Each has its own, so that it loads only what it uses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LoopForm {
+    SplitPhase(u32),
+    /// Whichever stage it is told.
+    Stages,
+    Resident,
+}
+
 /// What the host must know to run a loop.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct LoopShape {
@@ -36,6 +45,8 @@ pub struct LoopShape {
 pub struct GridLoop {
     pub shape: LoopShape,
     pub state: TileState,
+    /// The functions of `main` that this form never calls.
+    pub unused: Vec<Id>,
     has_device_fence: bool,
     phases_write_buffers: bool,
 }
@@ -88,25 +99,39 @@ impl GridLoop {
             .iter()
             .any(|parameter| matches!(parameter.kind, ParameterKind::Pointer { .. }))
             || module.globals_of(rspirv::spirv::Op::TypeForwardPointer).next().is_some();
+        let form = constant("gs_form")?;
+        let forms = [
+            ("gs_run_split_phase", form < abi::FORM_STAGES),
+            ("gs_run_stage", form == abi::FORM_STAGES),
+            ("gs_run_resident", form == abi::FORM_RESIDENT),
+        ];
+        let unused =
+            forms.into_iter().filter(|(_, is_used)| !is_used).map(|(name, _)| find(types, name));
         Ok(Self {
             shape,
             state,
+            unused: unused.collect::<Result<_, _>>()?,
             has_device_fence: [begin, phase, end].iter().any(|usage| usage.has_device_fence)
-                || (with_barriers != 0 && constant("gs_is_resident")? != 0),
+                || (with_barriers != 0 && form == abi::FORM_RESIDENT),
             phases_write_buffers: writes_binding || has_pointer,
         })
     }
 
-    /// The header's specialisation constants, for one strategy.
+    /// The header's specialisation constants, for one form.
     pub fn constants(
         &self,
-        is_resident: bool,
+        form: LoopForm,
         [x, y, z]: [u32; 3],
         narrowest_subgroup: u32,
     ) -> [(ConstantKey, Number); 4] {
+        let form = match form {
+            LoopForm::SplitPhase(phase) => phase,
+            LoopForm::Stages => abi::FORM_STAGES,
+            LoopForm::Resident => abi::FORM_RESIDENT,
+        };
         let rows = y.saturating_mul(z);
         [
-            ("gs_is_resident".into(), is_resident.into()),
+            ("gs_form".into(), form.into()),
             ("gs_threads".into(), x.saturating_mul(rows).into()),
             // Some drivers start a new subgroup with each row.
             (

@@ -29,7 +29,7 @@ pub(crate) mod abi {
 
 use rspirv::spirv::{Op, Scope};
 
-pub(crate) use grid_loop::LoopShape;
+pub(crate) use grid_loop::{LoopForm, LoopShape};
 pub use interface::{
     Access, Constant, Elements, Field, Interface, KernelKind, Layout, Parameter, ParameterKind,
 };
@@ -132,16 +132,21 @@ impl Shader {
         self.grid_loop.as_ref().map(|grid_loop| grid_loop.shape)
     }
 
-    /// A grid loop as one of its strategies runs it, on a device whose subgroups are no narrower than given.
-    pub(crate) fn loop_form(&self, is_resident: bool, narrowest_subgroup: u32) -> Result<Self> {
+    /// One of a grid loop's pipelines, for a device whose subgroups are no narrower than given.
+    pub(crate) fn loop_form(&self, form: LoopForm, narrowest_subgroup: u32) -> Result<Self> {
         let Interface { name, workgroup_size, .. } = self.interface();
-        let mut module = self.module.clone();
-        let constants = (self.grid_loop.iter()).flat_map(|grid_loop| {
-            grid_loop.constants(is_resident, *workgroup_size, narrowest_subgroup)
-        });
-        passes::specialise(&mut module, &constants.collect::<Vec<_>>())
-            .and_then(|()| Self::reflect(module, self.entry.clone(), name, self.unchecked))
-            .map_err(|problem| problem.in_kernel(name))
+        let constants = self
+            .grid_loop
+            .iter()
+            .flat_map(|grid_loop| grid_loop.constants(form, *workgroup_size, narrowest_subgroup));
+        let make = || {
+            let mut module = self.module.clone();
+            passes::specialise(&mut module, &constants.collect::<Vec<_>>())?;
+            let types = Types::of(&module)?;
+            passes::unroll_marked_loops(&mut module, &types);
+            Self::reflect(module, self.entry.clone(), name, self.unchecked)
+        };
+        make().map_err(|problem| problem.in_kernel(name))
     }
 
     /// The parameters and resource needs.
@@ -169,6 +174,7 @@ impl Shader {
             push_constant_bytes += 4 * u64::from(abi::PUSHED_WORDS);
         }
         if let Some(grid_loop) = &self.grid_loop {
+            passes::remove_calls(&mut module, &grid_loop.unused);
             passes::write_state_functions(&mut module, &self.types, &grid_loop.state)?;
             if target.int64_atomics {
                 passes::widen_mail(&mut module, &self.types, &mut bindings)?;

@@ -68,9 +68,14 @@ impl Instruction {
 
     /// The operands that are ids, up to the first whose width varies. That covers every pointer.
     pub fn id_operands(&self) -> Vec<Id> {
+        self.id_positions().into_iter().map(|position| self.operands[position]).collect()
+    }
+
+    /// Where those are among the operands.
+    pub fn id_positions(&self) -> Vec<usize> {
         use OperandKind::*;
         let mut ids = Vec::new();
-        let mut words = self.operands.iter().copied();
+        let mut words = 0..self.operands.len();
         for operand in GRAMMAR[&(self.op as u32)].operands {
             let count =
                 if operand.quantifier == OperandQuantifier::ZeroOrMore { usize::MAX } else { 1 };

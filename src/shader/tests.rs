@@ -190,6 +190,7 @@ fn damaged_spirv_is_an_error_or_a_module_and_never_a_panic() {
         // SAFETY: the shader is never launched.
         let source = unsafe { Source::spirv(bytemuck::cast_slice(&words).to_vec()) };
         let target = Target {
+            int64_atomics: true,
             robust_bindings: false,
             maximal_reconvergence: true,
             cuts_long_loops: true,

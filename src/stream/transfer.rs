@@ -3,27 +3,21 @@
 //! The device cannot reach that memory, so data passes through pinned chunks. One core copies at a
 //! fifth of a modern bus's speed, so several share a large transfer.
 
-use std::num::NonZero;
-use std::sync::{LazyLock, Weak};
-use std::thread;
+use std::sync::Weak;
 
 use bytemuck::Pod;
-use parking_lot::Mutex;
 
 use super::Stream;
 use crate::buffer::{FirstUser, Lease, Purpose};
 use crate::engine::{Command, LONG_COPY_BYTES, RegionRef};
+use crate::parallel::{MAX_THREADS, in_parallel};
 use crate::schedule::Mode;
 use crate::{Buffer, Error, Result, View, ViewMut};
 
 const LARGEST_CHUNK: usize = 2 << 20;
-const MAX_THREADS: usize = 8;
 /// Reading mapped device memory takes over a microsecond for every word. Up to this many,
 /// that still beats a copy into host memory.
 const MAX_BYTES_READ_IN_PLACE: u64 = 16;
-
-static THREADS: LazyLock<usize> =
-    LazyLock::new(|| thread::available_parallelism().map_or(1, NonZero::get).min(MAX_THREADS));
 
 impl Stream {
     /// A new buffer that holds a copy of `data`. The data is taken before this returns.
@@ -83,7 +77,8 @@ impl Stream {
         // Another thread may queue more on this stream meanwhile, which no chunk should wait for.
         let earlier_work = self.engine().mark(self.id, Weak::new())?;
         let chunk_bytes = chunk_bytes(data.len());
-        in_parallel(chunk_bytes, data.chunks_mut(chunk_bytes), |skip, chunk| {
+        in_parallel(data.chunks_mut(chunk_bytes).enumerate(), |(index, chunk)| {
+            let skip = (index * chunk_bytes) as u64;
             let staging = self.staging(chunk.len())?;
             self.copy_region(source.part(skip, chunk.len() as u64), staging.region())?;
             self.engine().wait_for_access(&staging.region().access(Mode::Read))?;
@@ -97,7 +92,8 @@ impl Stream {
     /// The region is of this device, and as long as `data`.
     pub(super) fn write_region(&self, data: &[u8], target: RegionRef<'_>) -> Result<()> {
         let chunk_bytes = chunk_bytes(data.len());
-        in_parallel(chunk_bytes, data.chunks(chunk_bytes), |skip, chunk| {
+        in_parallel(data.chunks(chunk_bytes).enumerate(), |(index, chunk)| {
+            let skip = (index * chunk_bytes) as u64;
             let staging = self.staging(chunk.len())?;
             let region = staging.region();
             self.engine().wait_for_access(&region.access(Mode::Overwrite))?;
@@ -135,36 +131,4 @@ unsafe fn read_mapped(region: RegionRef<'_>, data: &mut [u8]) {
     // SAFETY: a block is a whole number of aligned words, and these are the ones that hold the region.
     let bytes = (0..).flat_map(|word| unsafe { words.add(word).read_volatile() }.to_ne_bytes());
     data.iter_mut().zip(bytes.skip(lead)).for_each(|(target, byte)| *target = byte);
-}
-
-/// Calls `transfer` with each chunk and its distance from the start, on as many threads as pay.
-fn in_parallel<C: Send>(
-    chunk_bytes: usize,
-    chunks: impl ExactSizeIterator<Item = C> + Send,
-    transfer: impl Fn(u64, C) -> Result<()> + Sync,
-) -> Result<()> {
-    // A helper could not tell that it waits on a callback's behalf.
-    let helpers = if crate::engine::is_in_callback() {
-        0
-    } else {
-        chunks.len().saturating_sub(1).min(*THREADS - 1)
-    };
-    let chunks = Mutex::new((0..).step_by(chunk_bytes).zip(chunks));
-    let work = || {
-        std::iter::from_fn(|| chunks.lock().next())
-            .try_for_each(|(skip, chunk)| transfer(skip, chunk))
-    };
-    if helpers == 0 {
-        return work();
-    }
-    thread::scope(|scope| {
-        // Chunks that a missing helper would have taken fall to the others.
-        let helpers: Vec<_> = (0..helpers)
-            .filter_map(|_| thread::Builder::new().spawn_scoped(scope, work).ok())
-            .collect();
-        let joined = helpers
-            .into_iter()
-            .map(|helper| helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-        joined.fold(work(), Result::and)
-    })
 }

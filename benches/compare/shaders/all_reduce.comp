@@ -9,7 +9,7 @@ layout(local_size_x = 256) in;
 uint seen;
 
 void contribute() {
-    if (gl_LocalInvocationIndex == 0) gs_contribute(sum, Scalar(gs_step() % 1024 + gs_tile()));
+    gs_contribute_once(sum, Scalar(gs_step() % 1024 + gs_tile()));
 }
 
 void gs_begin() {

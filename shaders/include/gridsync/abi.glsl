@@ -78,6 +78,7 @@
 #define GS_MISUSE_PEEK_UNCHECKED 6
 #define GS_MISUSE_WRONG_PHASE 7
 #define GS_MISUSE_STOPPED_APART 8
+#define GS_MISUSE_NOT_ONCE 9
 
 // What a workgroup that timed out was waiting for.
 #define GS_WAIT_GRID_JOIN 0
@@ -111,8 +112,12 @@
 #define GS_CONTROL_TOTALS 512
 #define GS_CONTROL_WORDS 576
 
-// What a dispatch of a split grid loop does. A lower number is the phase to run.
-#define GS_STAGE_COMBINE 32
+// What a pipeline of a grid loop does. A lower number is the one split phase that it runs.
+#define GS_FORM_STAGES 32
+#define GS_FORM_RESIDENT 33
+
+// What a dispatch of the first of those does. Combining has a number for each phase.
+#define GS_STAGE_COMBINE 0
 #define GS_STAGE_BEGIN 64
 #define GS_STAGE_END 65
 #define GS_STAGE_NEW_LOOP 66

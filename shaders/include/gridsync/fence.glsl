@@ -25,15 +25,16 @@ void gs_acquire() {
     memoryBarrier(gl_ScopeDevice, gl_StorageSemanticsBuffer, gl_SemanticsAcquire);
 }
 
-// Call it after each poll of a wait. Returns `is_over`, having acquired if that is true.
+// A wait that ends in an acquire calls the first straight after each poll, and the second once it is over.
 //
-// The first polls are fenced before their answer is known, which overlaps the two. A long wait is not,
-// since its fences would slow the workgroups that it waits for.
-bool gs_acquire_if(bool is_over, uint polls) {
-    const uint EAGER_POLLS = 4u;
-    if (polls < EAGER_POLLS) gs_acquire();
-    if (is_over && polls >= EAGER_POLLS) gs_acquire();
-    return is_over;
+// The first polls are so fenced before their answer is known, which overlaps the two. A long wait is
+// not, since its fences would slow the workgroups that it waits for.
+#define GS_EAGER_POLLS 4u
+void gs_acquire_early(uint polls) {
+    if (polls < GS_EAGER_POLLS) gs_acquire();
+}
+void gs_acquire_late(uint polls) {
+    if (polls >= GS_EAGER_POLLS) gs_acquire();
 }
 
 #endif

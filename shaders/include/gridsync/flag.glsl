@@ -31,16 +31,18 @@ shared bool gs_flag_was_set;
 #define GS_DEFINE_WAIT(name, WAITED_FOR)                                                        \
     bool gs_poll_##name(uint gs_flag, uint gs_times) {                                          \
         uint gs_polls = 0u, gs_news = 0u;                                                       \
-        do {                                                                                    \
+        for (;;) {                                                                              \
             uint gs_seen = atomicLoad(gs_flags_##name[GS_FLAGS_FIRST + gs_flag], GS_RELAXED);   \
-            if (gs_acquire_if(gs_seen >= gs_times, gs_polls)) return true;                      \
-            if (gs_polls % GS_POLLS_BETWEEN_CHECKS == GS_POLLS_BETWEEN_CHECKS - 1u) {           \
-                uint gs_latest = atomicLoad(gs_flags_##name[GS_FLAGS_NEWS], GS_RELAXED);        \
-                if (gs_latest != gs_news) gs_polls = GS_POLLS_BETWEEN_CHECKS - 1u;              \
-                gs_news = gs_latest;                                                            \
-            }                                                                                   \
-        } while (gs_may_wait(gs_polls, 1u, WAITED_FOR, GS_WORKGROUP_NUMBER));                   \
-        return false;                                                                           \
+            gs_acquire_early(gs_polls);                                                         \
+            if (gs_seen >= gs_times) break;                                                     \
+            if (!gs_is_check_due(gs_polls)) continue;                                           \
+            uint gs_latest = atomicLoad(gs_flags_##name[GS_FLAGS_NEWS], GS_RELAXED);            \
+            if (gs_latest != gs_news) gs_polls = GS_POLLS_BETWEEN_CHECKS;                       \
+            gs_news = gs_latest;                                                                \
+            if (!gs_may_go_on(gs_polls, WAITED_FOR, GS_WORKGROUP_NUMBER)) return false;         \
+        }                                                                                       \
+        gs_acquire_late(gs_polls);                                                              \
+        return true;                                                                            \
     }                                                                                           \
                                                                                                 \
     bool name##_wait(uint gs_flag, uint gs_times) {                                             \

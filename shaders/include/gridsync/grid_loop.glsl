@@ -22,8 +22,9 @@
 
 void main() {
     if (gs_is_resident) gs_run_resident();
-    else gs_run_stage();
-    if (gs_misuse != 0u) gs_fault(GS_FAULT_MISUSE, gs_misuse, 0u);
+    else if (gs_form == GS_FORM_STAGES) gs_run_stage();
+    else gs_run_split_phase(gs_form);
+    gs_report_misuse();
 }
 
 #endif

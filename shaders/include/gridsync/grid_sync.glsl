@@ -98,10 +98,12 @@ bool gs_pass_barrier() {
     }
     for (uint poll = 0u; poll < gs_patience(); poll++) {
         uint word = atomicLoad(gs_grid[GS_STATE_GRID_BARRIER], GS_RELAXED);
-        // Others may be one barrier ahead and no more, so the signed difference is right across a wrap.
-        bool have_arrived = gs_acquire_if(int(word - gs_barrier_goal) >= 0, poll);
+        gs_acquire_early(poll);
         if ((word & GS_BARRIER_BROKEN) != 0u) return false;
-        if (have_arrived) return true;
+        // Others may be one barrier ahead and no more, so the signed difference is right across a wrap.
+        if (int(word - gs_barrier_goal) < 0) continue;
+        gs_acquire_late(poll);
+        return true;
     }
     gs_time_out(GS_WAIT_GRID_BARRIER, gs_own_rank);
     atomicOr(gs_grid[GS_STATE_GRID_BARRIER], GS_BARRIER_BROKEN, GS_RELAXED);

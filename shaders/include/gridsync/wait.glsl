@@ -26,14 +26,13 @@ void gs_time_out(uint waited_for, uint workgroup) {
     gs_fault(GS_FAULT_TIMED_OUT, waited_for, workgroup);
 }
 
-// Adds `spent` to the polls of a wait. False if it must end, in which case the launch has failed.
-bool gs_may_wait(inout uint polls, uint spent, uint waited_for, uint workgroup) {
-    polls += spent;
-    if (polls >= gs_patience()) {
-        gs_time_out(waited_for, workgroup);
-        return false;
-    }
-    return polls % GS_POLLS_BETWEEN_CHECKS >= spent || atomicLoad(gs_state[GS_STATE_FAULT], GS_RELAXED) == 0u;
+// Counts a poll that failed. True now and then, when the wait is to call gs_may_go_on().
+bool gs_is_check_due(inout uint polls) { return ++polls % GS_POLLS_BETWEEN_CHECKS == 0u; }
+
+// False if a wait that has made this many polls must end, in which case the launch has failed.
+bool gs_may_go_on(uint polls, uint waited_for, uint workgroup) {
+    if (polls >= gs_patience()) gs_time_out(waited_for, workgroup);
+    return polls < gs_patience() && atomicLoad(gs_state[GS_STATE_FAULT], GS_RELAXED) == 0u;
 }
 
 #endif

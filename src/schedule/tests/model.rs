@@ -18,6 +18,9 @@ pub struct Guarantees {
     pub visible: Set,
     /// What its own barrier, if it has one, added to those.
     pub gained_by_barrier: Option<Set>,
+    /// The dispatches ahead of it on its lane, which start first.
+    pub started: Set,
+    pub is_gated: bool,
 }
 
 struct Submitted {
@@ -78,14 +81,19 @@ impl Model {
     fn issue(
         &mut self,
         lane: usize,
-        Step { point, barrier, work, .. }: Step<TestWork>,
+        Step { point, barrier, is_gated, work }: Step<TestWork>,
     ) -> (usize, Point) {
         let stage = work.route.stage();
         let gained_by_barrier = barrier.map(|barrier| self.barrier(lane, barrier, stage));
         let lane = &mut self.lanes[lane];
         let (ended, visible) = (lane.ended[stage as usize], lane.visible[stage as usize]);
-        let earlier =
-            self.guarantees[work.number].replace(Guarantees { ended, visible, gained_by_barrier });
+        let earlier = self.guarantees[work.number].replace(Guarantees {
+            ended,
+            visible,
+            gained_by_barrier,
+            started: lane.issued[stage as usize],
+            is_gated,
+        });
         assert!(earlier.is_none(), "a command was submitted twice");
         lane.issued[stage as usize] |= 1 << work.number;
         (work.number, point)

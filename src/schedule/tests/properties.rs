@@ -25,6 +25,8 @@ const ROUTES: [Route; 6] = [
 struct Required {
     ended: Set,
     visible: Set,
+    /// Producers that it may run beside.
+    started: Set,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -59,6 +61,7 @@ struct Run {
     events: Vec<(Point, Past, Option<Arc<()>>)>,
     required: Vec<Required>,
     faulty: Set,
+    producers: Set,
     /// For each command, the host tasks that must end before it is submitted.
     held_by: Vec<Vec<Point>>,
     /// Unfinished host tasks, and the commands that must end before each runs.
@@ -87,6 +90,7 @@ impl Run {
             events,
             required,
             faulty,
+            producers: 0,
             held_by,
             host_tasks,
             ready_tasks,
@@ -119,7 +123,11 @@ impl Run {
     fn command(&mut self, stream: usize, modes: &[Mode]) {
         let number = self.required.len();
         let stream = &mut self.streams[stream];
-        let mut required = Required { ended: 0, visible: stream.floor };
+        let mut required = Required { visible: stream.floor, ..Required::default() };
+        let route = ROUTES[self.random.usize(..ROUTES.len())];
+        let is_producer =
+            route == Route::Compute && modes.contains(&Mode::Consume) && self.random.bool();
+        self.producers |= Set::from(is_producer) << number;
         let mut accesses = Vec::new();
         self.random.shuffle(&mut self.buffers);
         let touched = self.random.usize(..=3).min(self.buffers.len());
@@ -131,9 +139,13 @@ impl Run {
                 start..self.random.u64(start..=BUFFER_BYTES)
             };
             let mode = modes[self.random.usize(..modes.len())];
+            let mode =
+                if mode == Mode::Consume && route != Route::Compute { Mode::Read } else { mode };
             for byte in &bytes[range.start as usize..range.end as usize] {
-                required.visible |= byte.writer;
-                required.ended |= if mode == Mode::Read { 0 } else { byte.readers };
+                let beside = if mode == Mode::Consume { byte.writer & self.producers } else { 0 };
+                required.started |= beside;
+                required.visible |= byte.writer & !beside;
+                required.ended |= if mode.writes() { byte.readers } else { 0 };
                 stream.past.failed |= byte.spoilt && mode != Mode::Overwrite;
             }
             accesses.push((buffer.clone(), range, mode));
@@ -145,7 +157,7 @@ impl Run {
         for ((_, bytes), (_, range, mode)) in self.buffers.iter_mut().zip(&accesses) {
             for byte in &mut bytes[range.start as usize..range.end as usize] {
                 match mode {
-                    Mode::Read => byte.readers |= 1 << number,
+                    Mode::Read | Mode::Consume => byte.readers |= 1 << number,
                     _ => {
                         *byte = Byte { writer: 1 << number, readers: 0, spoilt: stream.past.failed }
                     }
@@ -155,8 +167,7 @@ impl Run {
         stream.past.commands |= 1 << number;
         self.required.push(required);
         self.held_by.push(stream.past.host_tasks.clone());
-        let route = ROUTES[self.random.usize(..ROUTES.len())];
-        self.scheduler.push_command(stream.id, TestWork { number, route, accesses });
+        self.scheduler.push_command(stream.id, TestWork { number, route, is_producer, accesses });
     }
 
     fn record(&mut self, stream: usize) {
@@ -235,10 +246,46 @@ impl Run {
 
 const ALL_MODES: [Mode; 4] = [Mode::Read, Mode::Read, Mode::Overwrite, Mode::Update];
 
+const WITH_FLAGS: [Mode; 4] = [Mode::Read, Mode::Consume, Mode::Consume, Mode::Update];
+
+fn modes(seed: u64) -> &'static [Mode] {
+    if seed.is_multiple_of(3) { &WITH_FLAGS } else { &ALL_MODES }
+}
+
+#[test]
+fn a_consumer_starts_neither_before_its_producer_nor_before_what_that_needs() {
+    let mut overlaps = [0, 0];
+    for seed in 0..1000 {
+        let run = Run::play(seed, &WITH_FLAGS, seed % 4 != 0);
+        for (number, required) in run.required.iter().enumerate() {
+            let got = run.model.guarantees[number].unwrap();
+            for producer in members(required.started & !got.visible) {
+                let needs = run.required[producer];
+                assert_eq!(
+                    (needs.ended | needs.visible) & !got.ended,
+                    0,
+                    "seed {seed}: command {number} may start early"
+                );
+                assert_eq!(
+                    needs.visible & !got.visible,
+                    0,
+                    "seed {seed}: command {number} may see stale flags"
+                );
+                assert!(
+                    got.is_gated || got.started >> producer & 1 == 1,
+                    "seed {seed}: command {number} may start first"
+                );
+                overlaps[usize::from(got.is_gated)] += 1;
+            }
+        }
+    }
+    assert!(overlaps.iter().all(|&count| count > 500), "{overlaps:?}");
+}
+
 #[test]
 fn every_conflicting_pair_and_every_event_is_ordered() {
-    for seed in 0..2000 {
-        let run = Run::play(seed, &ALL_MODES, seed % 4 != 0);
+    for seed in 0..3000 {
+        let run = Run::play(seed, modes(seed), seed % 4 != 0);
         for (number, required) in run.required.iter().enumerate() {
             let got = run.model.guarantees[number].expect("every command is submitted");
             let unordered: Vec<_> =
@@ -284,8 +331,8 @@ fn commands_that_only_read_get_no_barrier() {
 #[test]
 fn a_failure_reaches_exactly_the_streams_that_depend_on_it() {
     let mut outcomes = [0, 0];
-    for seed in 0..2000 {
-        let run = Run::play(seed, &ALL_MODES, seed % 4 != 0);
+    for seed in 0..3000 {
+        let run = Run::play(seed, modes(seed), seed % 4 != 0);
         for stream in &run.streams {
             let failed = run.scheduler.failure(run.scheduler.next_point(stream.id)).is_some();
             assert_eq!(failed, stream.past.failed, "seed {seed}");

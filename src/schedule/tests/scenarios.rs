@@ -30,9 +30,31 @@ impl Scene {
         range: Range<u64>,
         mode: Mode,
     ) -> Point {
+        self.push_work(stream, route, false, vec![(buffer.clone(), range, mode)])
+    }
+
+    fn push_work(
+        &mut self,
+        stream: StreamId,
+        route: Route,
+        is_producer: bool,
+        accesses: Vec<(TestBuffer, Range<u64>, Mode)>,
+    ) -> Point {
         self.commands += 1;
-        let accesses = vec![(buffer.clone(), range, mode)];
-        self.scheduler.push_command(stream, TestWork { number: self.commands - 1, route, accesses })
+        self.scheduler.push_command(
+            stream,
+            TestWork { number: self.commands - 1, route, is_producer, accesses },
+        )
+    }
+
+    /// Clears a flag, and launches its producer.
+    fn produce(&mut self, stream: StreamId, flag: &TestBuffer) {
+        self.launch(stream, flag);
+        self.push_work(stream, Route::Compute, true, vec![(flag.clone(), 0..4, Mode::Update)]);
+    }
+
+    fn consume(&mut self, stream: StreamId, flag: &TestBuffer) {
+        self.push(stream, Route::Compute, flag, 0..4, Mode::Consume);
     }
 
     fn launch(&mut self, stream: StreamId, buffer: &TestBuffer) -> Point {
@@ -214,4 +236,29 @@ fn recovering_keeps_a_failure_that_comes_after() {
     scene.scheduler.fail(second, &Error::WaitInCallback);
     assert_eq!(scene.scheduler.take_failure(end), Some(Error::DeviceLost));
     assert_eq!(scene.scheduler.failure(second), Some(&Error::WaitInCallback));
+}
+
+#[test]
+fn prompt_consumers_follow_their_producer_in_one_batch_with_no_barrier() {
+    let (mut scene, [a, b, c]) = Scene::new();
+    let flag = TestBuffer::default();
+    scene.produce(a, &flag);
+    scene.consume(b, &flag);
+    scene.consume(c, &flag);
+    let [batch] = &scene.scheduler.take_batches()[..] else { panic!("there should be one batch") };
+    let delays: Vec<_> =
+        batch.steps.iter().map(|step| (step.barrier.is_some(), step.is_gated)).collect();
+    assert_eq!(delays, [(false, false), (true, false), (false, false), (false, false)]);
+}
+
+#[test]
+fn a_late_consumer_takes_another_lane_and_waits_only_for_what_precedes_the_producer() {
+    let (mut scene, [a, b]) = Scene::new();
+    let flag = TestBuffer::default();
+    scene.produce(a, &flag);
+    assert_eq!(scene.shapes(), [(0, vec![], vec![0]), (0, vec![], vec![1])]);
+    scene.consume(b, &flag);
+    let [batch] = &scene.scheduler.take_batches()[..] else { panic!("there should be one batch") };
+    let waits: Vec<_> = batch.waits.iter().map(|wait| (wait.lane, wait.seq)).collect();
+    assert_eq!((batch.lane, waits, batch.steps[0].is_gated), (1, vec![(0, 1)], true));
 }

@@ -11,6 +11,7 @@ mod pushed;
 mod specialise;
 mod state_functions;
 mod tables;
+mod unroll;
 mod wide_mail;
 
 use rspirv::spirv::{ExecutionMode, Op};
@@ -25,6 +26,7 @@ pub use pushed::append_pushed_words;
 pub use specialise::specialise;
 pub use state_functions::write_state_functions;
 pub use tables::share_tables;
+pub use unroll::unroll_marked_loops;
 pub use wide_mail::widen_mail;
 
 use super::module::{Id, Module, string_operand};
@@ -33,4 +35,11 @@ use super::module::{Id, Module, string_operand};
 pub fn reconverge_maximally(module: &mut Module, entry: Id) {
     module.require(Op::Extension, string_operand("SPV_KHR_maximal_reconvergence"));
     module.require(Op::ExecutionMode, [entry, ExecutionMode::MaximallyReconvergesKHR as u32]);
+}
+
+/// For functions with no result. A driver would inline them before it found that they are never reached.
+pub fn remove_calls(module: &mut Module, functions: &[Id]) {
+    for body in &mut module.functions {
+        body.retain(|call| call.op != Op::FunctionCall || !functions.contains(&call.operands[0]));
+    }
 }

@@ -11,8 +11,16 @@
 
 #define GS_MOST_GATHERERS 8u
 
-shared uint gs_shares[2u * GS_EXCHANGE_ROOM][gs_most_subgroups];
-shared uint gs_gathered[2u * GS_EXCHANGE_ROOM][GS_MOST_GATHERERS];
+// A word for each subgroup, four to a vector so that they load together. An exchange has two rows.
+shared uvec4 gs_shares[2u * GS_EXCHANGE_ROOM][(gs_most_subgroups + 3u) / 4u];
+// Odd and even steps have their own, since there may be only one barrier between them.
+shared uvec4 gs_gathered[2][2u * GS_EXCHANGE_ROOM][GS_MOST_GATHERERS / 4u];
+
+// Gathering subgroups take the tiles in turn, and their lanes do likewise.
+uint gs_gatherers = min(gl_NumSubgroups, GS_MOST_GATHERERS);
+uint gs_first_to_gather = subgroupBallotExclusiveBitCount(subgroupBallot(true)) * gs_gatherers + gl_SubgroupID;
+uint gs_gather_stride = subgroupBallotBitCount(subgroupBallot(true)) * gs_gatherers;
+bool gs_leads_subgroup = subgroupElect();
 
 // Between dispatches, the host's barriers do the work of fences.
 bool gs_is_fenced() { return gs_is_resident && gs_phase_is_among(gs_phases_with_barriers); }
@@ -23,74 +31,103 @@ void gs_sync_tile() {
     else barrier();
 }
 
-// Every invocation calls it, before the barrier that ends a phase.
-void gs_leave_shares() {
+// Every invocation calls it as a phase ends. True if a barrier must come before the shares are folded.
+bool gs_leave_shares() {
+    bool has_shares = false;
     GS_FOR_EACH_EXCHANGE_OF_PHASE(i) {
-        uvec2 share = gs_combine_subgroup(gs_kinds[i], gs_contributions[i]);
-        gs_contributions[i] = uvec2(0u);
-        if (subgroupElect()) {
-            gs_shares[2u * i][gl_SubgroupID] = share.x;
-            if (gs_is_wide(gs_kinds[i])) gs_shares[2u * i + 1u][gl_SubgroupID] = share.y;
+        if (!gs_was_given_whole[i]) {
+            uvec2 share = gs_combine_subgroup(gs_kinds[i], gs_contributions[i]);
+            if (gs_leads_subgroup) {
+                gs_shares[2u * i][gl_SubgroupID / 4u][gl_SubgroupID % 4u] = share.x;
+                if (gs_is_wide(gs_kinds[i])) gs_shares[2u * i + 1u][gl_SubgroupID / 4u][gl_SubgroupID % 4u] = share.y;
+            }
+            has_shares = true;
+        } else if (gs_contributions[i] != uvec2(0u)) {
+            gs_misuse = GS_MISUSE_NOT_ONCE;
         }
     }
+    return has_shares;
+}
+
+// Call it once the phase's contributions have been passed on.
+void gs_forget_contributions() {
+    GS_FOR_EACH_EXCHANGE(i) {
+        gs_contributions[i] = uvec2(0u);
+        gs_was_given_whole[i] = false;
+    }
+}
+
+// Folds four values into `folded`, of which those before `count` are real and the first is number `first`.
+void gs_fold_four(GsKind kind, inout uvec2 folded, uvec4 high, uvec4 low, uint first, uint count) {
+    uvec2 values[4];
+    [[unroll]] for (uint i = 0u; i < 4u; i++) {
+        values[i] = first + i < count ? uvec2(high[i], gs_is_wide(kind) ? low[i] : 0u) : uvec2(0u);
+    }
+    uvec2 four = gs_combine(kind, gs_combine(kind, values[0], values[1]), gs_combine(kind, values[2], values[3]));
+    folded = first == 0u ? four : gs_combine(kind, folded, four);
 }
 
 uvec2 gs_fold_shares(uint i, GsKind kind) {
     uvec2 folded = uvec2(0u);
-    [[unroll]] for (uint at = 0u; at < gs_most_subgroups; at++) {
-        uvec2 share = uvec2(gs_shares[2u * i][at], gs_is_wide(kind) ? gs_shares[2u * i + 1u][at] : 0u);
-        folded = gs_combine(kind, folded, at < gl_NumSubgroups ? share : uvec2(0u));
+    [[unroll]] for (uint at = 0u; at < gs_most_subgroups; at += 4u) {
+        gs_fold_four(kind, folded, gs_shares[2u * i][at / 4u], gs_shares[2u * i + 1u][at / 4u], at, gl_NumSubgroups);
     }
     return folded;
 }
 
-// Posts the tile's contributions, or in the place after the last tile's, the totals.
-void gs_post_contributions(uint tile) {
+void gs_post_for(uint tile, uint i, uvec2 value) {
+    uint at = gs_contributions_of(tile, gs_step()) + 2u * i;
+    gs_post(at, value.x, gs_turn());
+    if (gs_is_wide(gs_kinds[i])) gs_post(at + 1u, value.y, gs_turn());
+}
+
+void gs_post_contributions() {
     if (gl_LocalInvocationIndex != 0u) return;
     if (gs_is_fenced()) gs_release();
     GS_FOR_EACH_EXCHANGE_OF_PHASE(i) {
-        uvec2 value = tile == gs_tiles() ? gs_totals[i] : gs_fold_shares(i, gs_kinds[i]);
-        uint at = gs_contributions_of(tile, gs_step()) + 2u * i;
-        gs_post(at, value.x, gs_turn());
-        if (gs_is_wide(gs_kinds[i])) gs_post(at + 1u, value.y, gs_turn());
+        gs_post_for(gs_tile(), i, gs_was_given_whole[i] ? gs_tile_values[i] : gs_fold_shares(i, gs_kinds[i]));
     }
 }
 
-void gs_gather_in_subgroup(uint first, uint count, uint gatherers) {
+// They go in the place after the last tile's.
+void gs_post_totals() {
+    if (gl_LocalInvocationIndex != 0u) return;
+    if (gs_is_fenced()) gs_release();
+    GS_FOR_EACH_EXCHANGE_OF_PHASE(i) gs_post_for(gs_tiles(), i, gs_totals[i]);
+}
+
+void gs_gather_in_subgroup(uint first, uint count) {
     uvec2 folded[GS_EXCHANGE_ROOM], received[GS_EXCHANGE_ROOM];
     GS_FOR_EACH_EXCHANGE(i) folded[i] = uvec2(0u);
-    uvec4 lanes = subgroupBallot(true);
-    uint stride = subgroupBallotBitCount(lanes) * gatherers;
-    for (uint tile = subgroupBallotExclusiveBitCount(lanes) * gatherers + gl_SubgroupID; tile < count; tile += stride) {
+    for (uint tile = gs_first_to_gather; tile < count; tile += gs_gather_stride) {
+        uint at = gs_contributions_of(first + tile, gs_step());
         do {
             GS_FOR_EACH_EXCHANGE_OF_PHASE(i) {
-                uint at = gs_contributions_of(first + tile, gs_step()) + 2u * i;
-                received[i].x = gs_read_mail(at, gs_turn(), true);
-                received[i].y = gs_is_wide(gs_kinds[i]) ? gs_read_mail(at + 1u, gs_turn(), true) : 0u;
+                received[i].x = gs_read_mail(at + 2u * i, gs_turn());
+                received[i].y = gs_is_wide(gs_kinds[i]) ? gs_read_mail(at + 2u * i + 1u, gs_turn()) : 0u;
             }
         } while (gs_is_late(GS_WAIT_TILES));
         GS_FOR_EACH_EXCHANGE_OF_PHASE(i) folded[i] = gs_combine(gs_kinds[i], folded[i], received[i]);
     }
     if (gs_is_fenced()) gs_acquire();
+    GS_FOR_EACH_EXCHANGE_OF_PHASE(i) folded[i] = gs_combine_subgroup(gs_kinds[i], folded[i]);
+    if (!gs_leads_subgroup) return;
+    uint parity = gs_steps_taken % 2u, four = gl_SubgroupID / 4u, within = gl_SubgroupID % 4u;
     GS_FOR_EACH_EXCHANGE_OF_PHASE(i) {
-        uvec2 gathered = gs_combine_subgroup(gs_kinds[i], folded[i]);
-        if (subgroupElect()) {
-            gs_gathered[2u * i][gl_SubgroupID] = gathered.x;
-            if (gs_is_wide(gs_kinds[i])) gs_gathered[2u * i + 1u][gl_SubgroupID] = gathered.y;
-        }
+        gs_gathered[parity][2u * i][four][within] = folded[i].x;
+        if (gs_is_wide(gs_kinds[i])) gs_gathered[parity][2u * i + 1u][four][within] = folded[i].y;
     }
 }
 
 // Sets the totals from what `count` tiles posted. Every invocation calls it.
 void gs_gather(uint first, uint count) {
-    uint gatherers = min(gl_NumSubgroups, GS_MOST_GATHERERS);
-    if (gl_SubgroupID < gatherers) gs_gather_in_subgroup(first, count, gatherers);
+    if (gl_SubgroupID < gs_gatherers) gs_gather_in_subgroup(first, count);
     gs_sync_tile();
+    uint parity = gs_steps_taken % 2u;
     GS_FOR_EACH_EXCHANGE_OF_PHASE(i) {
-        gs_totals[i] = uvec2(0u);
-        [[unroll]] for (uint at = 0u; at < GS_MOST_GATHERERS; at++) {
-            uvec2 part = uvec2(gs_gathered[2u * i][at], gs_is_wide(gs_kinds[i]) ? gs_gathered[2u * i + 1u][at] : 0u);
-            gs_totals[i] = gs_combine(gs_kinds[i], gs_totals[i], at < gatherers ? part : uvec2(0u));
+        [[unroll]] for (uint at = 0u; at < GS_MOST_GATHERERS; at += 4u) {
+            uvec4 high = gs_gathered[parity][2u * i][at / 4u], low = gs_gathered[parity][2u * i + 1u][at / 4u];
+            gs_fold_four(gs_kinds[i], gs_totals[i], high, low, at, gs_gatherers);
         }
     }
 }

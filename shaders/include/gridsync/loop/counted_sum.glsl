@@ -10,9 +10,9 @@
 #define GS_COUNT_BITS 12u
 const uint GS_COUNTED_WORDS = 4u * GS_EXCHANGE_COUNT;
 
-// Each word as it stood when it was last complete, and what it had then grown by.
+// Each word as it stood when it was last complete, and what its total had then grown by.
 shared uint gs_counted_before[2][4u * GS_EXCHANGE_ROOM];
-shared uint gs_byte_sums[4u * GS_EXCHANGE_ROOM];
+shared uvec4 gs_byte_sums[2][GS_EXCHANGE_ROOM];
 
 bool gs_has_only_integer_sums() {
     bool has_others = false;
@@ -28,33 +28,36 @@ void gs_start_counting() {
     }
 }
 
-void gs_count_up_word(uint word) {
-    uint parity = gs_steps_taken % 2u, at = GS_CONTROL_COUNTED + parity * 4u * GS_MAX_EXCHANGES + word;
-    uint share = gs_fold_shares(word / 4u, GsKind(GS_OPERATOR_SUM, GS_TYPE_uint)).x;
+void gs_count_up_word(uint word, uint parity) {
+    uint at = GS_CONTROL_COUNTED + parity * 4u * GS_MAX_EXCHANGES + word, value = 0u;
+    GS_FOR_EACH_EXCHANGE_OF_PHASE(i) {
+        uint of_exchange = gs_was_given_whole[i] ? gs_tile_values[i].x : gs_fold_shares(i, gs_kinds[i]).x;
+        value = word / 4u == i ? of_exchange : value;
+    }
     if (gs_is_fenced()) gs_release();
-    atomicAdd(gs_control[at], (share >> word % 4u * 8u & 0xffu) << GS_COUNT_BITS | 1u, GS_RELAXED);
-    uint before = gs_counted_before[parity][word], grown, polls = 0u;
+    atomicAdd(gs_control[at], (value >> word % 4u * 8u & 0xffu) << GS_COUNT_BITS | 1u, GS_RELAXED);
+    uint before = gs_counted_before[parity][word], now, polls = 0u;
     do {
-        grown = atomicLoad(gs_control[at], GS_RELAXED) - before;
-        bool is_complete = grown % (1u << GS_COUNT_BITS) == gs_tiles();
-        if (gs_is_fenced() ? gs_acquire_if(is_complete, polls) : is_complete) break;
-    } while (gs_tile_may_wait(polls, 1u, GS_WAIT_TILES));
-    gs_byte_sums[word] = grown >> GS_COUNT_BITS;
-    gs_counted_before[parity][word] = before + grown;
+        now = atomicLoad(gs_control[at], GS_RELAXED);
+        if (gs_is_fenced()) gs_acquire_early(polls);
+    } while ((now ^ before + gs_tiles()) % (1u << GS_COUNT_BITS) != 0u && gs_tile_may_wait(polls, 1u, GS_WAIT_TILES));
+    if (gs_is_fenced()) gs_acquire_late(polls);
+    gs_byte_sums[parity][word / 4u][word % 4u] = now - before >> GS_COUNT_BITS;
+    gs_counted_before[parity][word] = now;
 }
 
-// Sets the totals from the shares. Every invocation calls it.
+// Sets the totals. Every invocation calls it.
 void gs_count_up() {
-    uint of_phase = 0u;
+    uint of_phase = 0u, parity = gs_steps_taken % 2u;
     GS_FOR_EACH_EXCHANGE_OF_PHASE(i) of_phase |= 1u << i;
     [[unroll]] for (uint first = 0u; first < GS_COUNTED_WORDS; first += gs_threads) {
         uint word = first + gl_LocalInvocationIndex;
-        if (word < GS_COUNTED_WORDS && (of_phase >> word / 4u & 1u) != 0u) gs_count_up_word(word);
+        if (word < GS_COUNTED_WORDS && (of_phase >> word / 4u & 1u) != 0u) gs_count_up_word(word, parity);
     }
     gs_sync_tile();
     GS_FOR_EACH_EXCHANGE_OF_PHASE(i) {
-        gs_totals[i].x = 0u;
-        [[unroll]] for (uint byte = 0u; byte < 4u; byte++) gs_totals[i].x += gs_byte_sums[4u * i + byte] << 8u * byte;
+        uvec4 bytes = gs_byte_sums[parity][i];
+        gs_totals[i].x = (bytes.x + (bytes.y << 8)) + ((bytes.z + (bytes.w << 8)) << 16);
     }
 }
 

@@ -4,7 +4,8 @@
 //   GS_BARRIER(phase)             later phases see all that any tile has written to buffers
 //
 // In that phase, any invocation calls gs_contribute(name, value) any number of times. From the next
-// phase on, name() is the total over all tiles.
+// phase on, name() is the total over all tiles. A tile that already has its one value saves time if
+// every invocation passes that to gs_contribute_once(name, value) instead.
 #ifndef GS_LOOP_EXCHANGES_GLSL
 #define GS_LOOP_EXCHANGES_GLSL
 
@@ -17,7 +18,8 @@
 #define GS_SUM(T, name, phase) GS_TOTAL(GS_OPERATOR_SUM, T, name, phase)
 #define GS_MIN(T, name, phase) GS_TOTAL(GS_OPERATOR_MIN, T, name, phase)
 #define GS_MAX(T, name, phase) GS_TOTAL(GS_OPERATOR_MAX, T, name, phase)
-#define gs_contribute(name, value) gs_contribute_to_##name(value)
+#define gs_contribute(name, value) gs_contribute_bits(gs_index_of_##name, gs_bits_for_##name(value))
+#define gs_contribute_once(name, value) gs_contribute_tiles_bits(gs_index_of_##name, gs_bits_for_##name(value))
 
 // The list is expanded several times, with these two standing for something else each time.
 #define GS_TOTAL(OPERATOR, T, name, phase) | 1u << (phase)
@@ -61,6 +63,9 @@ const uint GS_EXCHANGE_ROOM = max(GS_EXCHANGE_COUNT, 1u);
 GsKind gs_kinds[GS_EXCHANGE_ROOM];
 uint gs_phase_of[GS_EXCHANGE_ROOM];
 uvec2 gs_contributions[GS_EXCHANGE_ROOM], gs_totals[GS_EXCHANGE_ROOM];
+// From gs_contribute_once().
+uvec2 gs_tile_values[GS_EXCHANGE_ROOM];
+bool gs_was_given_whole[GS_EXCHANGE_ROOM];
 uint gs_declared = 0u;
 
 #define GS_FOR_EACH_EXCHANGE(i) [[unroll]] for (uint i = 0u; i < GS_EXCHANGE_COUNT; i++)
@@ -70,6 +75,7 @@ uint gs_declare(uint operator, uint type, uint phase) {
     gs_kinds[gs_declared] = GsKind(operator, type);
     gs_phase_of[gs_declared] = phase;
     gs_contributions[gs_declared] = uvec2(0u);
+    gs_was_given_whole[gs_declared] = false;
     return gs_declared++;
 }
 
@@ -78,9 +84,16 @@ void gs_contribute_bits(uint i, uvec2 bits) {
     else gs_contributions[i] = gs_combine(gs_kinds[i], gs_contributions[i], gs_encode(gs_kinds[i], bits));
 }
 
-#define GS_TOTAL(OPERATOR, T, name, phase)                                                                     \
-    uint gs_index_of_##name = gs_declare(OPERATOR, GS_TYPE_##T, phase);                                        \
-    void gs_contribute_to_##name(T gs_value) { gs_contribute_bits(gs_index_of_##name, gs_bits_of(gs_value)); } \
+void gs_contribute_tiles_bits(uint i, uvec2 bits) {
+    if (gs_phase_of[i] != gs_own_phase) gs_misuse = GS_MISUSE_WRONG_PHASE;
+    if (gs_was_given_whole[i]) gs_misuse = GS_MISUSE_NOT_ONCE;
+    gs_tile_values[i] = gs_encode(gs_kinds[i], bits);
+    gs_was_given_whole[i] = true;
+}
+
+#define GS_TOTAL(OPERATOR, T, name, phase)                                \
+    uint gs_index_of_##name = gs_declare(OPERATOR, GS_TYPE_##T, phase);   \
+    uvec2 gs_bits_for_##name(T gs_value) { return gs_bits_of(gs_value); } \
     T name() { return gs_as_##T(gs_decode(gs_kinds[gs_index_of_##name], gs_totals[gs_index_of_##name])); }
 // A barrier is a sum of nothing, with fences around it.
 #define GS_BARRIER(phase) uint gs_barrier_after_##phase = gs_declare(GS_OPERATOR_SUM, GS_TYPE_uint, phase);

@@ -14,24 +14,31 @@
 
 #include <gridsync/loop/exchanges.glsl>
 
-#ifndef GS_MAILBOX_WORDS
-#define GS_MAILBOX_WORDS 0
-#endif
-const uint gs_mailbox_words = gs_zero + uint(GS_MAILBOX_WORDS);
-
 // Receiving from this gives zero at once, as at the edge of a domain.
 #define GS_NO_TILE 0xffffffffu
 
-// Each turn has its own mailboxes, in a ring that follows the tiles' contributions.
+// Each turn has its own mailboxes, in a ring that follows the tiles' contributions. After the author's
+// words comes a zero, which the tile reads in place of GS_NO_TILE's, so that a read has no branch.
 uint gs_mailbox_of(uint tile, uint turn) {
     uint boxes_before = (turn & gs_pushed[GS_PUSHED_RING_MASK]) * gs_tiles() + tile;
-    return gs_contribution_words() + boxes_before * gs_whole_lines(gs_mailbox_words);
+    return gs_contribution_words() + boxes_before * gs_whole_lines(gs_mailbox_words + 1u);
+}
+
+void gs_start_phase(uint phase) {
+    gs_own_phase = phase;
+    if (gs_mailbox_words != 0u && gl_LocalInvocationIndex == gs_threads - 1u) {
+        gs_post(gs_mailbox_of(gs_tile(), gs_turn()) + gs_mailbox_words, 0u, gs_turn());
+    }
+}
+
+void gs_name_word(uint word) {
+    gs_highest_word = max(gs_highest_word, gs_mailbox_words == 0u ? ~0u : word);
 }
 
 void gs_send(uint word, uint value) {
     if (gs_own_phase == GS_NO_PHASE) gs_misuse = GS_MISUSE_WRONG_PHASE;
-    else if (word >= gs_mailbox_words) gs_misuse = GS_MISUSE_NO_SUCH_MAILBOX;
-    else gs_post(gs_mailbox_of(gs_tile(), gs_turn()) + word, value, gs_turn());
+    gs_name_word(word);
+    gs_post(gs_mailbox_of(gs_tile(), gs_turn()) + word, value, gs_turn());
 }
 void gs_send(uint word, int value) { gs_send(word, uint(value)); }
 void gs_send(uint word, float value) { gs_send(word, floatBitsToUint(value)); }
@@ -42,16 +49,17 @@ void gs_send(uint word, double value) {
 }
 
 uint gs_peek(uint tile, uint word) {
-    bool exists = tile < gs_tiles() && word < gs_mailbox_words;
-    gs_misuse = exists || tile == GS_NO_TILE ? gs_misuse : GS_MISUSE_NO_SUCH_MAILBOX;
-    uint turn = gs_turn() - 1u;
-    return gs_read_mail(gs_mailbox_of(exists ? tile : gs_tile(), turn) + (exists ? word : 0u), turn, exists);
+    bool is_wanted = tile != GS_NO_TILE;
+    uint turn = gs_turn() - 1u, offset = word * uint(is_wanted);
+    gs_name_word(offset);
+    gs_tiles_named = max(gs_tiles_named, tile + 1u);
+    return gs_read_mail(gs_mailbox_of(is_wanted ? tile : gs_tile(), turn) + (is_wanted ? 0u : gs_mailbox_words) + offset, turn);
 }
 float gs_peek_float(uint tile, uint word) { return uintBitsToFloat(gs_peek(tile, word)); }
 double gs_peek_double(uint tile, uint word) { return packDouble2x32(uvec2(gs_peek(tile, word), gs_peek(tile, word + 1u))); }
 
 // True if any word peeked at since the last call had not arrived, so that all must be peeked at again.
-// If the wait fails, this is false, the launch fails, and the tile leaves at the end of the step.
+// If the wait fails, this is false, the launch fails, and the tile soon leaves.
 bool gs_mail_is_late() { return gs_is_late(GS_WAIT_MAIL); }
 
 uint gs_receive(uint tile, uint word) {

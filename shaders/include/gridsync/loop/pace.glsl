@@ -12,39 +12,33 @@
 
 #define GS_YIELDING 0x80000000u
 
-// Read a step before they are needed, so that the step hides the time it takes.
+// Read an epoch before they are needed, so that its steps hide the time that takes.
 uint gs_pace_seen = 0u, gs_yield_seen = 0u;
 
 // The last invocation, since the first ones are busy with totals.
 bool gs_is_pacer() { return gl_LocalInvocationIndex == gs_threads - 1u; }
 
-// An epoch's length is a power of two.
-uint gs_epoch() { return gs_steps_taken >> findLSB(gs_pushed[GS_PUSHED_EPOCH_STEPS]); }
-bool gs_is_epoch_start(uint step) { return (step & gs_pushed[GS_PUSHED_EPOCH_STEPS] - 1u) == 0u; }
-
 // Each count has a cache line.
 uint gs_pace_word(uint epoch) { return GS_CONTROL_PACE + epoch % GS_RING_EPOCHS * 32u; }
 
-// Call it before a step.
-void gs_report_pace() {
-    if (!gs_is_pacer()) return;
-    if (gs_is_epoch_start(gs_steps_taken) && gs_steps_taken != 0u) {
-        atomicAdd(gs_control[gs_pace_word(gs_epoch() - 1u)], gs_yield_seen != 0u ? GS_YIELDING + 1u : 1u, GS_RELAXED);
-    }
-    if (gs_is_epoch_start(gs_steps_taken + 1u)) {
-        gs_pace_seen = atomicLoad(gs_control[gs_pace_word(gs_epoch() - 2u)], GS_RELAXED);
-        if (gs_tile() == 0u) gs_yield_seen = atomicLoad(gs_control[GS_CONTROL_YIELD], GS_RELAXED);
-    }
+void gs_start_epoch() {
+    if (!gs_is_pacer() || gs_epoch == 0u) return;
+    atomicAdd(gs_control[gs_pace_word(gs_epoch - 1u)], gs_yield_seen != 0u ? GS_YIELDING + 1u : 1u, GS_RELAXED);
+    gs_pace_seen = atomicLoad(gs_control[gs_pace_word(gs_epoch - 2u)], GS_RELAXED);
+    if (gs_tile() == 0u) gs_yield_seen = atomicLoad(gs_control[GS_CONTROL_YIELD], GS_RELAXED);
 }
 
-// Call it before the barrier that ends a step's last phase.
-void gs_keep_pace() {
-    if (!gs_is_pacer() || !gs_is_epoch_start(gs_steps_taken + 1u) || gs_epoch() < 2u) return;
-    uint goal = ((gs_epoch() - 2u) / GS_RING_EPOCHS + 1u) * gs_tiles(), polls = 0u;
-    while ((gs_pace_seen & ~GS_YIELDING) < goal && gs_tile_may_wait(polls, 1u, GS_WAIT_TILES)) {
-        gs_pace_seen = atomicLoad(gs_control[gs_pace_word(gs_epoch() - 2u)], GS_RELAXED);
+// Every invocation calls it. False, the same across the tile, if the tile is to leave.
+bool gs_end_epoch() {
+    if (gs_is_pacer() && gs_epoch >= 2u) {
+        uint goal = ((gs_epoch - 2u) / GS_RING_EPOCHS + 1u) * gs_tiles(), polls = 0u;
+        while ((gs_pace_seen & ~GS_YIELDING) < goal && gs_tile_may_wait(polls, 1u, GS_WAIT_TILES)) {
+            gs_pace_seen = atomicLoad(gs_control[gs_pace_word(gs_epoch - 2u)], GS_RELAXED);
+        }
+        if (gs_pace_seen >= GS_YIELDING) gs_leave_after_this_epoch();
     }
-    if (gs_pace_seen >= GS_YIELDING) gs_leave_after_this_step();
+    barrier();
+    return gs_uniformly(atomicLoad(gs_leave_after, gl_ScopeWorkgroup, 0, 0) > gs_epoch++);
 }
 
 #endif

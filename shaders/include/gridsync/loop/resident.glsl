@@ -39,24 +39,35 @@ void gs_all_reduce() {
         gs_count_up();
         return;
     }
-    gs_post_contributions(gs_tile());
+    gs_post_contributions();
     bool is_relayed = gs_tiles() > GS_MOST_TILES_GATHERING, gathers_all = !is_relayed || gs_tile() == 0u;
     gs_gather(gathers_all ? 0u : gs_tiles(), gathers_all ? gs_tiles() : 1u);
-    if (is_relayed && gathers_all) gs_post_contributions(gs_tiles());
+    if (is_relayed && gathers_all) gs_post_totals();
 }
 
 void gs_take_resident_step() {
-    gs_report_pace();
     [[unroll]] for (uint phase = 0u; phase < gs_phases; phase++) {
-        gs_own_phase = phase;
+        gs_start_phase(phase);
         gs_phase(phase);
         gs_check_peeks();
-        gs_leave_shares();
-        if (phase == gs_phases - 1u) gs_keep_pace();
-        gs_sync_tile();
-        if (gs_phase_is_among(gs_phases_with_totals | gs_phases_with_barriers)) gs_all_reduce();
+        // An all-reduce ends in a barrier, and needs one before it only for shares, which a fenced one has.
+        bool exchanges = gs_phase_is_among(gs_phases_with_totals | gs_phases_with_barriers);
+        if (gs_leave_shares() || !exchanges) gs_sync_tile();
+        if (exchanges) gs_all_reduce();
+        gs_forget_contributions();
     }
     gs_own_phase = GS_NO_PHASE;
+}
+
+// True if the loop stopped before the epoch was over.
+bool gs_take_epoch(uint steps) {
+    uint end = min(gs_steps_taken + gs_pushed[GS_PUSHED_EPOCH_STEPS], steps);
+    gs_start_epoch();
+    do {
+        if (gs_should_stop()) return true;
+        gs_take_resident_step();
+    } while (++gs_steps_taken < end);
+    return false;
 }
 
 void gs_run_resident() {
@@ -65,20 +76,16 @@ void gs_run_resident() {
         gs_leave_after = ~0u;
     }
     barrier();
-    if (!gs_slice_is_committed) return;
+    if (!gs_uniformly(gs_slice_is_committed)) return;
     gs_load_state(gl_LocalInvocationIndex);
     gs_load_totals();
     gs_start_counting();
     barrier();
 
     uint steps = gs_pushed[GS_PUSHED_SLICE_STEPS];
-    bool has_stopped = false;
-    while (gs_steps_taken < steps) {
-        has_stopped = gs_should_stop();
-        if (has_stopped) break;
-        gs_take_resident_step();
-        if (atomicLoad(gs_leave_after, gl_ScopeWorkgroup, 0, 0) < ++gs_steps_taken) break;
-    }
+    bool has_stopped;
+    do has_stopped = gs_take_epoch(steps);
+    while (!has_stopped && gs_steps_taken < steps && gs_end_epoch());
 
     gs_save_changed_state(gl_LocalInvocationIndex);
     if (gl_LocalInvocationIndex != 0u) return;

@@ -9,23 +9,20 @@ void gs_clear_control(uint words) {
     for (uint word = gl_LocalInvocationIndex; word < words; word += gs_threads) gs_control[word] = 0u;
 }
 
-// The step of the slice that tiles left before, or the largest number if they have not.
-uint gs_left_before() { return atomicLoad(gs_control[GS_CONTROL_LEFT_BEFORE], GS_RELAXED) - 1u; }
-
-// Whether an earlier dispatch stopped the loop. The one that does so must not count its own word.
-bool gs_has_stopped(uint stage) {
-    return gs_can_stop != 0u && gs_left_before() < gs_pushed[GS_PUSHED_STEP_IN_SLICE] + (stage == 0u ? 0u : 1u);
+// Whether an earlier dispatch stopped the loop. The first of a step must not heed its own tiles.
+bool gs_has_stopped(bool is_first_of_step) {
+    return gs_can_stop != 0u && gs_left_before() < gs_pushed[GS_PUSHED_STEP_IN_SLICE] + (is_first_of_step ? 0u : 1u);
 }
 
 void gs_finish_split_phase() {
     gs_check_peeks();
     gs_leave_shares();
     barrier();
-    gs_post_contributions(gs_tile());
+    gs_post_contributions();
 }
 
 void gs_run_split_phase(uint phase) {
-    bool has_stopped = gs_has_stopped(phase);
+    bool has_stopped = gs_has_stopped(phase == 0u);
     // Loading first overlaps the two trips to memory, which pays more often than it is wasted.
     gs_load_state(gl_LocalInvocationIndex);
     gs_load_totals();
@@ -35,7 +32,7 @@ void gs_run_split_phase(uint phase) {
         if (gl_LocalInvocationIndex == 0u) gs_note_leaving(gs_pushed[GS_PUSHED_STEP_IN_SLICE], true);
         return;
     }
-    gs_own_phase = phase;
+    gs_start_phase(phase);
     gs_phase(phase);
     gs_finish_split_phase();
     gs_save_changed_state(gl_LocalInvocationIndex);
@@ -43,7 +40,7 @@ void gs_run_split_phase(uint phase) {
 
 // One workgroup runs this, after a phase that has totals.
 void gs_run_combine(uint stage) {
-    if (gs_has_stopped(stage)) return;
+    if (gs_has_stopped(false)) return;
     gs_own_phase = stage - GS_STAGE_COMBINE;
     gs_gather(0u, gs_tiles());
     if (gl_LocalInvocationIndex == 0u) GS_FOR_EACH_EXCHANGE_OF_PHASE(i) gs_save_total(i);
@@ -51,7 +48,7 @@ void gs_run_combine(uint stage) {
 
 void gs_run_begin() {
     gs_load_totals();
-    gs_own_phase = gs_phases - 1u;
+    gs_start_phase(gs_phases - 1u);
     gs_begin();
     gs_finish_split_phase();
     gs_save_all_state(gl_LocalInvocationIndex);
@@ -69,8 +66,7 @@ void gs_run_end() {
 
 void gs_run_stage() {
     uint stage = gs_pushed[GS_PUSHED_STAGE];
-    if (stage < GS_STAGE_COMBINE) gs_run_split_phase(gs_phases == 1u ? 0u : stage);
-    else if (stage < GS_STAGE_BEGIN) gs_run_combine(stage);
+    if (stage < GS_STAGE_BEGIN) gs_run_combine(stage);
     else if (stage == GS_STAGE_BEGIN) gs_run_begin();
     else if (stage == GS_STAGE_END) gs_run_end();
     else if (stage == GS_STAGE_NEW_SLICE) gs_clear_control(GS_CONTROL_TOTALS);

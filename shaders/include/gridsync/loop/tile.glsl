@@ -3,6 +3,7 @@
 #define GS_LOOP_TILE_GLSL
 
 #extension GL_EXT_control_flow_attributes : require
+#extension GL_KHR_shader_subgroup_vote : require
 #include <gridsync/wait.glsl>
 
 #ifndef GS_PHASES
@@ -15,16 +16,21 @@ void gs_end();
 
 // The loader sets these. It reads the constants that add gs_zero, which is how they keep their names.
 layout(constant_id = 2040) const uint gs_zero = 0u;
-layout(constant_id = 2041) const bool gs_is_resident = false;
+layout(constant_id = 2041) const uint gs_form = GS_FORM_STAGES;
 layout(constant_id = 2042) const uint gs_threads = 1u;
 layout(constant_id = 2043) const uint gs_most_subgroups = 1u;
 layout(constant_id = 2044) const bool gs_phases_write_buffers = true;
+const bool gs_is_resident = gs_form == GS_FORM_RESIDENT;
 const uint gs_phases = gs_zero + uint(GS_PHASES);
+
+// For a condition that is the same across the tile. A compiler that cannot see so tracks which
+// invocations are active, all round the loop.
+bool gs_uniformly(bool condition) { return subgroupAny(condition); }
 
 #ifdef GS_STOP_WHEN
 bool GS_STOP_WHEN();
 const uint gs_can_stop = gs_zero + 1u;
-bool gs_should_stop() { return GS_STOP_WHEN(); }
+bool gs_should_stop() { return gs_uniformly(GS_STOP_WHEN()); }
 #else
 const uint gs_can_stop = gs_zero + 0u;
 bool gs_should_stop() { return false; }
@@ -54,6 +60,9 @@ uint gs_step_in_run() { return gs_pushed[GS_PUSHED_STEP_IN_RUN] + gs_steps_taken
 
 // The number of this phase among all the loop's. It wraps along with the step.
 uint gs_turn() { return gs_step() * gs_phases + (gs_own_phase == GS_NO_PHASE ? 0u : gs_own_phase); }
+
+// The step of the slice that tiles have left before, or the largest number if none has.
+uint gs_left_before() { return atomicLoad(gs_control[GS_CONTROL_LEFT_BEFORE], GS_RELAXED) - 1u; }
 
 // Notes that this tile leaves the slice before the given step of it, which all must do alike.
 void gs_note_leaving(uint step, bool has_stopped) {
