@@ -1,4 +1,4 @@
-//! A grid loop whose tiles read what any other wrote, and which runs for as long as the data says.
+//! A grid loop whose tiles share one queue, and which runs for as long as the data says.
 
 mod search;
 

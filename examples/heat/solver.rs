@@ -8,8 +8,6 @@ pub const BLOCK: u32 = 4;
 pub const RATE: f32 = 0.2;
 
 const SMALLEST_SIDE: u32 = 4;
-/// For a plate too large to stay on chip, where several tiles should share a compute unit.
-const SPLIT_SIDE: u32 = 16;
 
 pub struct Heat {
     /// Row by row, as the latest run left them.
@@ -18,7 +16,7 @@ pub struct Heat {
     steps: GridLoop,
 }
 
-/// The side in blocks of a tile and its ring: the smallest that leaves each tile a compute unit.
+/// The side in blocks of a tile and its ring: the smallest that leaves each tile a compute unit, if any does.
 fn tile_side(device: &DeviceInfo, size: [u32; 2]) -> u32 {
     // Each block puts four vectors in shared memory, of which the library needs a little.
     let most_blocks =
@@ -26,7 +24,7 @@ fn tile_side(device: &DeviceInfo, size: [u32; 2]) -> u32 {
     let largest = most_blocks.min(device.limits.workgroup_invocations).isqrt();
     let units = device.compute_units.unwrap_or(64) as usize;
     let fits = |&side: &u32| tiles(size, side).iter().product::<usize>() <= units;
-    (SMALLEST_SIDE..=largest).find(fits).unwrap_or(SPLIT_SIDE.min(largest))
+    (SMALLEST_SIDE..=largest).find(fits).unwrap_or(largest)
 }
 
 fn tiles(size: [u32; 2], side: u32) -> [usize; 2] {

@@ -9,7 +9,7 @@ pub const STIFFNESS: f32 = 0.25;
 const SHAPE_NAMES: [&str; 4] = ["WIDTH", "HEIGHT", "ROWS", "SLABS"];
 /// From the smallest tile to the largest.
 const SHAPES: [[u32; 4]; 6] =
-    [[8, 8, 1, 2], [16, 16, 2, 2], [16, 16, 1, 4], [32, 16, 2, 4], [32, 32, 4, 3], [32, 32, 4, 4]];
+    [[8, 8, 1, 2], [16, 16, 2, 2], [16, 16, 1, 4], [32, 16, 2, 4], [32, 32, 2, 3], [32, 32, 2, 4]];
 /// For a box too large to stay on chip, where several tiles should share a compute unit.
 const SPLIT_SHAPE: usize = 3;
 
@@ -46,7 +46,7 @@ impl Survey {
     /// The smallest shape that leaves each tile a compute unit.
     fn shape(self, device: &DeviceInfo) -> [u32; 4] {
         let is_allowed = |&[width, height, rows, slabs]: &[u32; 4]| {
-            let vectors = 2 * (width + 2) * (height + 2) + 2 * (width + height) * slabs;
+            let vectors = 2 * width * height + 2 * (width + height) * slabs;
             width * height / rows <= device.limits.workgroup_invocations
                 && 16 * vectors + 1024 <= device.limits.shared_bytes
         };

@@ -64,6 +64,7 @@ fn awaited(detail: u32) -> &'static str {
         abi::WAIT_FLAG => "a flag that was not set",
         abi::WAIT_CHANNEL => "its slot of the channel",
         abi::WAIT_MAIL => "a word that was not sent in the phase before",
+        abi::WAIT_AUTHORS => "what its call of gs_try_again() was for",
         _ => "the other tiles",
     }
 }

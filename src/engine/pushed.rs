@@ -9,7 +9,7 @@ pub struct Pushed([u32; abi::PUSHED_WORDS as usize]);
 
 impl Pushed {
     pub fn new(Patience { budget, lull }: Patience) -> Self {
-        Self(Default::default()).with(abi::PUSHED_PATIENCE, budget).with(abi::PUSHED_LULL, lull)
+        Self([0; _]).with(abi::PUSHED_PATIENCE, budget).with(abi::PUSHED_LULL, lull)
     }
 
     /// Sets the word with one of the `PUSHED_` numbers.

@@ -20,6 +20,11 @@ pub struct Layout {
 }
 
 impl Layout {
+    /// For mail that fits a binding.
+    pub fn last_mail_word(self) -> u32 {
+        (self.mail_bytes / MAIL_WORD_BYTES - 1) as u32
+    }
+
     pub fn new(shape: LoopShape, tiles: u32, can_reside: bool) -> Self {
         let bytes_of = |words: u32, tiles: u64| {
             (u64::from(words).next_multiple_of(abi::MAIL_LINE.into()) * MAIL_WORD_BYTES)

@@ -101,7 +101,7 @@ impl Stream {
                 expected: "Stream::launch, since it is not a grid loop",
             });
         };
-        let plan = grid
+        let mut plan = grid
             .plan(program, None)?
             .ok_or(Error::Zero { what: "a grid loop's number of tiles" })?;
         let can_reside = forms.resident.is_some() && plan.workgroups() <= abi::MAX_RESIDENT_TILES;
@@ -121,6 +121,12 @@ impl Stream {
             let block = device.pool().take(device.engine(), purpose, bytes, FirstUser::Host)?;
             Ok::<_, Error>(Region { block, offset: 0, bytes })
         };
+        let address = mail.region().block.raw.address().unwrap_or(0);
+        plan.pushed = (plan.pushed)
+            .with(abi::PUSHED_RING_MASK, layout.ring - 1)
+            .with(abi::PUSHED_LAST_MAIL_WORD, layout.last_mail_word())
+            .with(abi::PUSHED_MAIL_ADDRESS, address as u32)
+            .with(abi::PUSHED_MAIL_ADDRESS + 1, (address >> 32) as u32);
         let tiles = Tiles {
             engine: device.engine().clone(),
             states: device.launch_states().clone(),

@@ -186,7 +186,6 @@ impl<'a> Feed<'a> {
         (self.tiles.plan.pushed)
             .with(abi::PUSHED_STEP, step.in_loop as u32)
             .with(abi::PUSHED_STEP_IN_RUN, step.in_run as u32)
-            .with(abi::PUSHED_RING_MASK, self.tiles.layout.ring - 1)
     }
 
     fn dispatch(&self, program: &Arc<Program>, groups: [u32; 3], pushed: Pushed) -> Result<()> {

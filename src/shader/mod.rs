@@ -68,7 +68,8 @@ pub(crate) struct Target {
     pub maximal_reconvergence: bool,
     pub cuts_long_loops: bool,
     pub fences_are_barriers: bool,
-    pub int64_atomics: bool,
+    /// It has pointers and 64-bit atomics.
+    pub has_wide_mail: bool,
 }
 
 /// A shader ready for the driver, with all its buffers in set 0, numbered from 0.
@@ -165,20 +166,21 @@ impl Shader {
 
     fn run_passes(&self, target: Target) -> Result<Lowered, Problem> {
         let mut module = self.module.clone();
-        let mut bindings = self.reflection.bindings.clone();
-        let Reserved { state, pushed, .. } = &self.reflection.reserved;
+        let Reflection { bindings, reserved: Reserved { state, pushed, .. }, .. } =
+            &self.reflection;
         let (mut reserved, mut push_constant_bytes) =
             (state.clone(), self.reflection.push_constant_bytes.next_multiple_of(4));
-        if let Some(pushed) = *pushed {
-            passes::append_pushed_words(&mut module, &self.types, pushed, push_constant_bytes)?;
-            push_constant_bytes += 4 * u64::from(abi::PUSHED_WORDS);
-        }
         if let Some(grid_loop) = &self.grid_loop {
             passes::remove_calls(&mut module, &grid_loop.unused);
             passes::write_state_functions(&mut module, &self.types, &grid_loop.state)?;
-            if target.int64_atomics {
-                passes::widen_mail(&mut module, &self.types, &mut bindings)?;
+            if let Some(pushed) = pushed.filter(|_| target.has_wide_mail) {
+                passes::widen_mail(&mut module, &self.types, pushed)?;
             }
+        }
+        if let Some(pushed) = *pushed {
+            let types = Types::of(&module)?;
+            passes::append_pushed_words(&mut module, &types, pushed, push_constant_bytes)?;
+            push_constant_bytes += 4 * u64::from(abi::PUSHED_WORDS);
         }
         // Those passes add code that the rest must see.
         let types = &Types::of(&module)?;
@@ -188,7 +190,7 @@ impl Shader {
                 None => self.usage.has_device_fence.then_some(Scope::Device),
             };
             if let Some(scope) = scope {
-                passes::make_coherent(&mut module, types, &self.usage, &bindings, scope)?;
+                passes::make_coherent(&mut module, types, &self.usage, bindings, scope)?;
             }
             if target.maximal_reconvergence {
                 passes::reconverge_maximally(&mut module, self.entry.function);
@@ -206,7 +208,7 @@ impl Shader {
                 passes::detect_cut_loops(&mut module, self.entry.function),
             ));
         }
-        let bindings = passes::renumber_bindings(&mut module, &bindings, &reserved);
+        let bindings = passes::renumber_bindings(&mut module, bindings, &reserved);
         Ok(Lowered {
             words: module.assemble(),
             entry_point: self.entry.name.clone(),

@@ -23,7 +23,7 @@ const ROBUST: Target = Target {
     maximal_reconvergence: false,
     cuts_long_loops: false,
     fences_are_barriers: false,
-    int64_atomics: true,
+    has_wide_mail: true,
 };
 
 /// Each load and store of a buffer in order, and whether it is coherent.
@@ -190,7 +190,7 @@ fn damaged_spirv_is_an_error_or_a_module_and_never_a_panic() {
         // SAFETY: the shader is never launched.
         let source = unsafe { Source::spirv(bytemuck::cast_slice(&words).to_vec()) };
         let target = Target {
-            int64_atomics: true,
+            has_wide_mail: true,
             robust_bindings: false,
             maximal_reconvergence: true,
             cuts_long_loops: true,

@@ -120,7 +120,7 @@ impl Gpu {
             maximal_reconvergence: self.info().has(Feature::MaximalReconvergence),
             cuts_long_loops: self.adapter.quirks.cuts_long_loops,
             fences_are_barriers: self.adapter.quirks.fences_are_barriers,
-            int64_atomics: [Feature::Int64, Feature::Int64Atomics]
+            has_wide_mail: [Feature::Int64, Feature::Int64Atomics, Feature::Pointers]
                 .into_iter()
                 .all(|wide| self.info().has(wide)),
         }

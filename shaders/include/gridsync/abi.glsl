@@ -43,7 +43,7 @@
 #define GS_PUSHED_PATIENCE 0
 #define GS_PUSHED_LULL 1
 #define GS_PUSHED_WORKGROUPS 2
-#define GS_PUSHED_WORDS 8
+#define GS_PUSHED_WORDS 11
 // The rest depend on the kind of kernel: one with a grid barrier,
 #define GS_PUSHED_LEAST 3
 // one with tickets or a channel,
@@ -56,11 +56,13 @@
 #define GS_PUSHED_STEP 3
 #define GS_PUSHED_STEP_IN_RUN 4
 #define GS_PUSHED_RING_MASK 5
+#define GS_PUSHED_LAST_MAIL_WORD 6
+#define GS_PUSHED_MAIL_ADDRESS 7
 // whose resident and split forms differ in the last two.
-#define GS_PUSHED_SLICE_STEPS 6
-#define GS_PUSHED_EPOCH_STEPS 7
-#define GS_PUSHED_STEP_IN_SLICE 6
-#define GS_PUSHED_STAGE 7
+#define GS_PUSHED_SLICE_STEPS 9
+#define GS_PUSHED_EPOCH_STEPS 10
+#define GS_PUSHED_STEP_IN_SLICE 9
+#define GS_PUSHED_STAGE 10
 
 // The fault word holds a code, and above it a detail whose meaning depends on the code.
 #define GS_FAULT_DETAIL_SHIFT 8
@@ -87,6 +89,7 @@
 #define GS_WAIT_CHANNEL 3
 #define GS_WAIT_MAIL 4
 #define GS_WAIT_TILES 5
+#define GS_WAIT_AUTHORS 6
 
 // An append list's count comes first. Its items start here, where any device can bind them.
 #define GS_LIST_HEADER_BYTES 256

@@ -14,7 +14,7 @@ const uint gs_mailbox_words = gs_zero + uint(GS_MAILBOX_WORDS);
 
 layout(set = GS_RESERVED_SET, binding = GS_MAIL_BINDING, std430) buffer GsMail { uint gs_mail[]; };
 
-// On a device with 64-bit atomics, the loader replaces each of these bodies with one access.
+// On a device with pointers and 64-bit atomics, the loader replaces each of these bodies with one access.
 uvec2 gs_load_halves(const uint at) {
     return uvec2(atomicLoad(gs_mail[2u * at], GS_RELAXED), atomicLoad(gs_mail[2u * at + 1u], GS_RELAXED));
 }
@@ -86,9 +86,17 @@ bool gs_is_late(uint waited_for) {
     return false;
 }
 
+// For a wait of the author's own, on an atomic word that an earlier phase of any tile has stored to.
+// Call it after each poll that fails, with a count that starts at zero. If it is false, the launch has failed.
+bool gs_try_again(inout uint polls) {
+    if (gs_is_resident) return gs_tile_may_wait(polls, 1u, GS_WAIT_AUTHORS);
+    gs_time_out(GS_WAIT_AUTHORS, gs_tile());
+    return false;
+}
+
 // Gives every word a tag from the recent past, except those of the latest turn if they are still wanted.
 void gs_age_mail(bool keeps_latest) {
-    uint latest = gs_turn() - 1u, words = uint(gs_mail.length()) / 2u;
+    uint latest = gs_turn() - 1u, words = gs_pushed[GS_PUSHED_LAST_MAIL_WORD] + 1u;
     for (uint at = gs_tile() * gs_threads + gl_LocalInvocationIndex; at < words; at += gs_tiles() * gs_threads) {
         if (!keeps_latest || gs_load_halves(at).x >> 16 != (latest & 0xffffu)) gs_post(at, 0u, latest - 2u);
     }

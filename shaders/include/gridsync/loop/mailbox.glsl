@@ -17,17 +17,23 @@
 // Receiving from this gives zero at once, as at the edge of a domain.
 #define GS_NO_TILE 0xffffffffu
 
-// Each turn has its own mailboxes, in a ring that follows the tiles' contributions. After the author's
-// words comes a zero, which the tile reads in place of GS_NO_TILE's, so that a read has no branch.
-uint gs_mailbox_of(uint tile, uint turn) {
-    uint boxes_before = (turn & gs_pushed[GS_PUSHED_RING_MASK]) * gs_tiles() + tile;
-    return gs_contribution_words() + boxes_before * gs_whole_lines(gs_mailbox_words + 1u);
+// A mailbox ends in a zero, which its tile reads in place of GS_NO_TILE's, so that a read has no branch.
+uint gs_mailbox_stride() { return gs_whole_lines(gs_mailbox_words + 1u); }
+
+// Each turn has its own mailboxes, in a ring that follows the tiles' contributions.
+uint gs_mailboxes_of(uint turn) {
+    return gs_contribution_words() + (turn & gs_pushed[GS_PUSHED_RING_MASK]) * gs_tiles() * gs_mailbox_stride();
 }
+
+// Worked out once a phase, since a compiler would not share them between branches.
+uint gs_outbox, gs_inboxes;
 
 void gs_start_phase(uint phase) {
     gs_own_phase = phase;
-    if (gs_mailbox_words != 0u && gl_LocalInvocationIndex == gs_threads - 1u) {
-        gs_post(gs_mailbox_of(gs_tile(), gs_turn()) + gs_mailbox_words, 0u, gs_turn());
+    gs_outbox = gs_mailboxes_of(gs_turn()) + gs_tile() * gs_mailbox_stride();
+    gs_inboxes = gs_mailboxes_of(gs_turn() - 1u);
+    if (gs_mailbox_words != 0u && phase != GS_NO_PHASE && gl_LocalInvocationIndex == gs_threads - 1u) {
+        gs_post(gs_outbox + gs_mailbox_words, 0u, gs_turn());
     }
 }
 
@@ -38,7 +44,7 @@ void gs_name_word(uint word) {
 void gs_send(uint word, uint value) {
     if (gs_own_phase == GS_NO_PHASE) gs_misuse = GS_MISUSE_WRONG_PHASE;
     gs_name_word(word);
-    gs_post(gs_mailbox_of(gs_tile(), gs_turn()) + word, value, gs_turn());
+    gs_post(gs_outbox + word, value, gs_turn());
 }
 void gs_send(uint word, int value) { gs_send(word, uint(value)); }
 void gs_send(uint word, float value) { gs_send(word, floatBitsToUint(value)); }
@@ -50,10 +56,11 @@ void gs_send(uint word, double value) {
 
 uint gs_peek(uint tile, uint word) {
     bool is_wanted = tile != GS_NO_TILE;
-    uint turn = gs_turn() - 1u, offset = word * uint(is_wanted);
+    uint offset = word * uint(is_wanted);
     gs_name_word(offset);
     gs_tiles_named = max(gs_tiles_named, tile + 1u);
-    return gs_read_mail(gs_mailbox_of(is_wanted ? tile : gs_tile(), turn) + (is_wanted ? 0u : gs_mailbox_words) + offset, turn);
+    uint mailbox = is_wanted ? tile * gs_mailbox_stride() : gs_tile() * gs_mailbox_stride() + gs_mailbox_words;
+    return gs_read_mail(gs_inboxes + mailbox + offset, gs_turn() - 1u);
 }
 float gs_peek_float(uint tile, uint word) { return uintBitsToFloat(gs_peek(tile, word)); }
 double gs_peek_double(uint tile, uint word) { return packDouble2x32(uvec2(gs_peek(tile, word), gs_peek(tile, word + 1u))); }

@@ -6,6 +6,8 @@
 #define GS_LOOP_OPERATORS_GLSL
 
 #extension GL_KHR_shader_subgroup_arithmetic : require
+#extension GL_KHR_shader_subgroup_shuffle : require
+#include <gridsync/loop/tile.glsl>
 
 #define GS_OPERATOR_SUM 0u
 #define GS_OPERATOR_MIN 1u
@@ -68,6 +70,16 @@ uvec2 gs_combine(GsKind kind, uvec2 a, uvec2 b) {
 }
 
 uvec2 gs_combine_subgroup(GsKind kind, uvec2 own) {
+    // NVIDIA's float sum is a subroutine, so several do not overlap. Shuffles do, but need full subgroups.
+    if (kind.operator == GS_OPERATOR_SUM && gs_is_float(kind) && gl_NumSubgroups * gl_SubgroupSize == gs_threads) {
+        [[unroll]] for (uint bit = 0u; bit < 7u; bit++) {
+            if (1u << bit < gl_SubgroupSize) {
+                uint low = gs_is_wide(kind) ? subgroupShuffleXor(own.y, 1u << bit) : 0u;
+                own = gs_combine(kind, own, uvec2(subgroupShuffleXor(own.x, 1u << bit), low));
+            }
+        }
+        return own;
+    }
     if (kind.operator != GS_OPERATOR_SUM) {
         uint high = subgroupMax(own.x);
         return uvec2(high, gs_is_wide(kind) ? subgroupMax(own.x == high ? own.y : 0u) : 0u);

@@ -60,6 +60,7 @@ void gs_run_end() {
     gs_load_state(gl_LocalInvocationIndex);
     gs_load_totals();
     barrier();
+    gs_start_phase(GS_NO_PHASE);
     gs_end();
     gs_check_peeks();
 }
