@@ -5,7 +5,7 @@ use std::process::Command;
 use std::sync::{Arc, Mutex, Weak, mpsc};
 use std::time::Duration;
 
-use gridsync::{Device, DeviceOptions, Feature, Kernel, Pod, Source, Stream};
+use gridsync::{Device, DeviceKind, DeviceOptions, Feature, Kernel, Pod, Source, Stream};
 
 pub type Outcome = anyhow::Result<()>;
 
@@ -80,6 +80,27 @@ pub fn on_own_device(
     test: impl FnOnce(&Device, &Stream) -> Outcome,
 ) -> Outcome {
     Fixture::open(configure)?.run(test)
+}
+
+/// Only without the validation layer may a flag's consumer run beside its producer.
+pub fn on_unvalidated_device(test: impl FnOnce(&Device, &Stream) -> Outcome) -> Outcome {
+    let device = DeviceOptions::from_env()?.cache_directory(None).open()?;
+    Fixture { device, messages: Messages::default() }.run(test)
+}
+
+pub fn is_software(device: &Device) -> bool {
+    device.info().kind == DeviceKind::Software
+}
+
+/// Chooses how much work a test does.
+pub fn scaled<T>(device: &Device, on_software: T, on_gpu: T) -> T {
+    if is_software(device) { on_software } else { on_gpu }
+}
+
+/// Waits for a stream that is to fail, and makes it usable again.
+#[track_caller]
+pub fn assert_fails(stream: &Stream, parts: &[&str]) {
+    assert_error(stream.recover().unwrap().map_or(Ok(()), Err), parts);
 }
 
 pub fn glsl(body: &str) -> Source {
