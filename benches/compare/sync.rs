@@ -5,6 +5,8 @@ use gridsync::{DeviceKind, Error, Grid, Progress, Source};
 
 use crate::session::{Job, Session};
 
+type Protocol = fn(&Session, Job) -> Result<f64>;
+
 pub fn rows(session: &mut Session) -> Result<()> {
     let info = session.device.info();
     // A row demands its workgroups, so that both sides time the same grid.
@@ -12,7 +14,7 @@ pub fn rows(session: &mut Session) -> Result<()> {
     let grids: &[_] =
         if one_only { &[("-1", 1)] } else { &[("", 132), ("-16", 16), ("-264", 264)] };
     for &(suffix, groups) in grids {
-        let protocols: [(_, _, fn(&Session, Job) -> _); 4] = [
+        let protocols: [(_, _, Protocol); 4] = [
             ("barrier", "barrier", barrier),
             ("mailbox", "barrier", |session, job| {
                 rounds(session, job, Source::glsl(include_str!("shaders/mailbox.comp")))

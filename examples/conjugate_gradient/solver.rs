@@ -5,8 +5,8 @@ use gridsync::{Buffer, DeviceInfo, Grid, GridLoop, LoopRun, Result, Source, Stre
 use super::matrix::{Csr, Halos, Real};
 
 /// Past these, a tile's part of the matrix no longer fits its registers.
-const MOST_THREADS: usize = 512;
-const MOST_ROWS_EACH: usize = 4;
+const MOST_THREADS: usize = 256;
+const MOST_ROWS_EACH: usize = 8;
 const MOST_ENTRIES_KEPT: usize = 8;
 const FEWEST_THREADS: usize = 64;
 const NO_ROW: u32 = u32::MAX;

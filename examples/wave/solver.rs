@@ -46,7 +46,7 @@ impl Survey {
     /// The smallest shape that leaves each tile a compute unit.
     fn shape(self, device: &DeviceInfo) -> [u32; 4] {
         let is_allowed = |&[width, height, rows, slabs]: &[u32; 4]| {
-            let vectors = 2 * width * height + 2 * (width + height) * slabs;
+            let vectors = 2 * (width + 2) * (height + 2) + 2 * (width + height) * slabs;
             width * height / rows <= device.limits.workgroup_invocations
                 && 16 * vectors + 1024 <= device.limits.shared_bytes
         };

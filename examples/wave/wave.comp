@@ -2,10 +2,8 @@
 // A wave in a box whose walls are held at zero, with a point source and a line of receivers.
 //
 // An invocation keeps a column through its tile in registers: one cell wide, ROWS high, and SLABS
-// vectors deep. The host defines those, and the tile's WIDTH and HEIGHT.
-//
-// A step first works as if each cell beyond the tile were level with the one inside. The neighbours'
-// faces travel meanwhile, and the difference that they make is added at the end.
+// vectors deep. A slab at a time goes through shared memory to the columns beside it.
+// The host defines WIDTH, HEIGHT, ROWS and SLABS.
 layout(local_size_x = WIDTH, local_size_y = HEIGHT / ROWS) in;
 
 const uint DEPTH = 4 * SLABS, THREADS = gl_WorkGroupSize.x * gl_WorkGroupSize.y;
@@ -26,8 +24,8 @@ layout(push_constant) uniform Box { uvec3 size; float stiffness; uvec3 source; u
 // The tile's state: each cell's height, and how much that changed in the last step.
 vec4 heights[SLABS][ROWS], changes[SLABS][ROWS];
 
-// Slabs on their way to the columns beside, and rims on their way in and out.
-shared vec4 scratch_slab[2][HEIGHT][WIDTH];
+// Two slabs, each with a border from the neighbouring tiles, and the rims on their way out.
+shared vec4 scratch_slab[2][HEIGHT + 2][WIDTH + 2];
 shared vec4 scratch_rims[PARCELS];
 
 #define FOR(i, count) [[unroll]] for (uint i = 0; i < count; i++)
@@ -46,16 +44,16 @@ uint tile_towards(ivec3 direction) {
     return all(lessThan(tile, tiles)) ? (tile.z * tiles.y + tile.y) * tiles.x + tile.x : GS_NO_TILE;
 }
 
-// Where the parcel that lies against one of this tile's own is to be found.
-struct Route { uint tile, word; };
+// Where a parcel for the border comes from, and where it goes.
+struct Route { uint tile, word, slab; uvec2 border; };
 
 Route route_of(uint parcel) {
-    uint n = parcel % RIM;
-    if (parcel >= PARCELS) return Route(GS_NO_TILE, 0);
-    if (n < WIDTH) return Route(tile_towards(ivec3(0, -1, 0)), parcel + WIDTH);
-    if (n < 2 * WIDTH) return Route(tile_towards(ivec3(0, 1, 0)), parcel - WIDTH);
-    if (n < 2 * WIDTH + HEIGHT) return Route(tile_towards(ivec3(-1, 0, 0)), parcel + HEIGHT);
-    return Route(tile_towards(ivec3(1, 0, 0)), parcel - HEIGHT);
+    uint slab = parcel / RIM, n = parcel % RIM, row = n - 2 * WIDTH;
+    if (parcel >= PARCELS) return Route(GS_NO_TILE, 0, slab, uvec2(0));
+    if (n < WIDTH) return Route(tile_towards(ivec3(0, -1, 0)), parcel + WIDTH, slab, uvec2(n + 1, 0));
+    if (n < 2 * WIDTH) return Route(tile_towards(ivec3(0, 1, 0)), parcel - WIDTH, slab, uvec2(n - WIDTH + 1, HEIGHT + 1));
+    if (row < HEIGHT) return Route(tile_towards(ivec3(-1, 0, 0)), parcel + HEIGHT, slab, uvec2(0, row + 1));
+    return Route(tile_towards(ivec3(1, 0, 0)), parcel - HEIGHT, slab, uvec2(WIDTH + 1, row - HEIGHT + 1));
 }
 
 Route[ROUNDS] own_routes() {
@@ -66,17 +64,14 @@ Route[ROUNDS] own_routes() {
 Route routes[ROUNDS] = own_routes();
 uint tile_in_front = tile_towards(ivec3(0, 0, -1)), tile_behind = tile_towards(ivec3(0, 0, 1));
 
-// Runs the statement for each vector of this column that is on a rim, with `parcel` as its place there.
-#define ON_RIMS(STATEMENT)                                                                                        \
-    if (y == 0) FOR(slab, SLABS) { uint row = 0, parcel = slab * RIM + x; STATEMENT; }                            \
-    if (y + ROWS == HEIGHT) FOR(slab, SLABS) { uint row = ROWS - 1, parcel = slab * RIM + WIDTH + x; STATEMENT; } \
-    if (x == 0 || x == WIDTH - 1) FOR(slab, SLABS) FOR(row, ROWS) {                                               \
-        uint parcel = slab * RIM + 2 * WIDTH + (x == 0 ? 0 : HEIGHT) + y + row;                                   \
-        STATEMENT;                                                                                                \
-    }
-
 void send_faces() {
-    ON_RIMS(scratch_rims[parcel] = heights[slab][row])
+    FOR(slab, SLABS) {
+        if (y == 0) scratch_rims[slab * RIM + x] = heights[slab][0];
+        if (y + ROWS == HEIGHT) scratch_rims[slab * RIM + WIDTH + x] = heights[slab][ROWS - 1];
+        if (x == 0 || x == WIDTH - 1) {
+            FOR(row, ROWS) scratch_rims[slab * RIM + 2 * WIDTH + (x == 0 ? 0 : HEIGHT) + y + row] = heights[slab][row];
+        }
+    }
     FOR(row, ROWS) {
         gs_send(FRONT + (y + row) * WIDTH + x, heights[0][row].x);
         gs_send(BACK + (y + row) * WIDTH + x, heights[SLABS - 1][row].w);
@@ -88,30 +83,7 @@ void send_faces() {
     }
 }
 
-vec4 pulled(vec4 change, vec4 difference) {
-    precise vec4 sum = fma(vec4(stiffness), difference, change);
-    return sum;
-}
-
-void pull_within_tile() {
-    FOR(slab, SLABS) {
-        uint side = slab % 2;
-        FOR(row, ROWS) scratch_slab[side][y + row][x] = heights[slab][row];
-        barrier();
-        FOR(row, ROWS) {
-            vec4 own = heights[slab][row];
-            vec4 left = scratch_slab[side][y + row][max(x, 1) - 1], right = scratch_slab[side][y + row][min(x + 1, WIDTH - 1)];
-            vec4 above = row == 0 ? scratch_slab[side][max(y, 1) - 1][x] : heights[slab][row - 1];
-            vec4 below = row == ROWS - 1 ? scratch_slab[side][min(y + ROWS, HEIGHT - 1)][x] : heights[slab][row + 1];
-            vec4 nearer = vec4(slab == 0 ? own.x : heights[slab - 1][row].w, own.xyz);
-            vec4 further = vec4(own.yzw, slab == SLABS - 1 ? own.w : heights[slab + 1][row].x);
-            precise vec4 around = (left + right) + (above + below) + (nearer + further);
-            changes[slab][row] = pulled(changes[slab][row], fma(vec4(-6.0), own, around));
-        }
-    }
-}
-
-void pull_from_neighbours() {
+void accelerate() {
     vec4 parcels[ROUNDS];
     float in_front[ROWS], behind[ROWS];
     do {
@@ -121,16 +93,26 @@ void pull_from_neighbours() {
             behind[row] = gs_peek_float(tile_behind, FRONT + (y + row) * WIDTH + x);
         }
     } while (gs_mail_is_late());
-    FOR(round, ROUNDS) {
-        uint parcel = round * THREADS + gl_LocalInvocationIndex;
-        if (parcel < PARCELS) scratch_rims[parcel] = parcels[round];
+
+    FOR(slab, SLABS) {
+        uint side = slab % 2;
+        FOR(row, ROWS) scratch_slab[side][y + row + 1][x + 1] = heights[slab][row];
+        FOR(round, ROUNDS) {
+            if (routes[round].slab == slab) scratch_slab[side][routes[round].border.y][routes[round].border.x] = parcels[round];
+        }
+        barrier();
+        FOR(row, ROWS) {
+            vec4 own = heights[slab][row];
+            vec4 above = row == 0 ? scratch_slab[side][y][x + 1] : heights[slab][row - 1];
+            vec4 below = row == ROWS - 1 ? scratch_slab[side][y + ROWS + 1][x + 1] : heights[slab][row + 1];
+            vec4 nearer = vec4(slab == 0 ? in_front[row] : heights[slab - 1][row].w, own.xyz);
+            vec4 further = vec4(own.yzw, slab == SLABS - 1 ? behind[row] : heights[slab + 1][row].x);
+            precise vec4 around = (scratch_slab[side][y + row + 1][x] + scratch_slab[side][y + row + 1][x + 2])
+                + (above + below) + (nearer + further);
+            precise vec4 change = fma(vec4(stiffness), fma(vec4(-6.0), own, around), changes[slab][row]);
+            changes[slab][row] = change;
+        }
     }
-    barrier();
-    FOR(row, ROWS) {
-        changes[0][row].x = pulled(changes[0][row], in_front[row] - heights[0][row]).x;
-        changes[SLABS - 1][row].w = pulled(changes[SLABS - 1][row], behind[row] - heights[SLABS - 1][row]).w;
-    }
-    ON_RIMS(changes[slab][row] = pulled(changes[slab][row], scratch_rims[parcel] - heights[slab][row]))
 }
 
 void gs_begin() {
@@ -154,8 +136,7 @@ void hold_walls() {
 
 void gs_phase(uint phase) {
     float push = is_in_column(to_source) ? wavelet[gs_step()] : 0.0;
-    pull_within_tile();
-    pull_from_neighbours();
+    accelerate();
     if (is_in_column(to_source)) {
         AT_VECTOR(to_source) changes[slab][row] += push * vec4(equal(uvec4(0, 1, 2, 3), to_source.zzzz % 4));
     }

@@ -50,7 +50,7 @@ fn misuse(detail: u32) -> &'static str {
             "it contributed to a total in a phase other than its own, or sent mail from gs_end()"
         }
         abi::MISUSE_NOT_ONCE => {
-            "it contributed more to a total that it gave to gs_contribute_once()"
+            "a GS_ONCE total takes gs_contribute_once(), once, from every invocation, and no other does"
         }
         abi::MISUSE_STOPPED_APART => STOPPED_APART,
         _ => UNKNOWN,

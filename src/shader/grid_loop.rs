@@ -1,8 +1,8 @@
 //! Reads a grid loop's shape out of its module, by the names that `gridsync/grid_loop.glsl` gives things.
 
-use rspirv::spirv::Scope;
+use rspirv::spirv::{Capability, Op, Scope};
 
-use super::interface::{Access, ParameterKind};
+use super::interface::Access;
 use super::module::{Id, Module};
 use super::reflect::{Owner, Reflection};
 use super::tile_state::TileState;
@@ -18,6 +18,14 @@ impl Phases {
     pub fn contains(self, phase: u32) -> bool {
         self.0 >> phase & 1 == 1
     }
+}
+
+/// How a device's subgroups behave.
+#[derive(Clone, Copy, Debug)]
+pub struct Subgroups {
+    pub narrowest: u32,
+    pub miscounts_partial: bool,
+    pub loses_early_lanes: bool,
 }
 
 /// What one of a loop's pipelines does. Each has its own, so that it loads only what it uses.
@@ -76,7 +84,23 @@ impl GridLoop {
             .workgroup_size
             .iter()
             .fold(1u32, |all, &axis| all.saturating_mul(axis));
-        let state = TileState::of(module, types, &begin, &phase, threads)?;
+        let runners = [
+            find(types, "gs_run_split_phase")?,
+            find(types, "gs_run_stage")?,
+            find(types, "gs_run_resident")?,
+        ];
+        let initialisers = Usage::apart_from(module, types, find(types, "main")?, &runners);
+        let setters = [
+            Some(&begin),
+            can_go_stale(&initialisers, types, reflection, module).then_some(&initialisers),
+        ];
+        let state = TileState::of(
+            module,
+            types,
+            &setters.into_iter().flatten().collect::<Vec<_>>(),
+            &phase,
+            threads,
+        )?;
         let shape = LoopShape {
             phases: constant("gs_phases")?,
             mailbox_words: constant("gs_mailbox_words")?,
@@ -86,34 +110,28 @@ impl GridLoop {
             state_words: state.rows.saturating_mul(threads.into()),
         };
         let with_barriers = constant("gs_phases_with_barriers")?;
-        check(shape, with_barriers)?;
+        let highest_named = (shape.with_totals.0 | with_barriers).checked_ilog2().unwrap_or(0);
+        check(shape, highest_named.max(constant("gs_phases_too_large")?))?;
 
         let own = reflection.bindings.iter().filter(|binding| binding.owner == Owner::Kernel);
         let writes_binding = own
             .flat_map(|binding| &binding.variables)
             .any(|&block| phase.access(block) == Some(Access::Write));
-        // What is done through a pointer cannot be traced.
-        let has_pointer = reflection
-            .interface
-            .parameters
-            .iter()
-            .any(|parameter| matches!(parameter.kind, ParameterKind::Pointer { .. }))
-            || module.globals_of(rspirv::spirv::Op::TypeForwardPointer).next().is_some();
         let form = constant("gs_form")?;
-        let forms = [
-            ("gs_run_split_phase", form < abi::FORM_STAGES),
-            ("gs_run_stage", form == abi::FORM_STAGES),
-            ("gs_run_resident", form == abi::FORM_RESIDENT),
-        ];
-        let unused =
-            forms.into_iter().filter(|(_, is_used)| !is_used).map(|(name, _)| find(types, name));
+        let is_used =
+            [form < abi::FORM_STAGES, form == abi::FORM_STAGES, form == abi::FORM_RESIDENT];
+        let unused = runners
+            .into_iter()
+            .zip(is_used)
+            .filter(|(_, is_used)| !is_used)
+            .map(|(runner, _)| runner);
         Ok(Self {
             shape,
             state,
-            unused: unused.collect::<Result<_, _>>()?,
+            unused: unused.collect(),
             has_device_fence: [begin, phase, end].iter().any(|usage| usage.has_device_fence)
                 || (with_barriers != 0 && form == abi::FORM_RESIDENT),
-            phases_write_buffers: writes_binding || has_pointer,
+            phases_write_buffers: writes_binding || has_pointers(module),
         })
     }
 
@@ -122,22 +140,23 @@ impl GridLoop {
         &self,
         form: LoopForm,
         [x, y, z]: [u32; 3],
-        narrowest_subgroup: u32,
-    ) -> [(ConstantKey, Number); 4] {
+        subgroups: Subgroups,
+    ) -> [(ConstantKey, Number); 6] {
         let form = match form {
             LoopForm::SplitPhase(phase) => phase,
             LoopForm::Stages => abi::FORM_STAGES,
             LoopForm::Resident => abi::FORM_RESIDENT,
         };
         let rows = y.saturating_mul(z);
+        let shuns_subgroups = subgroups.miscounts_partial && !x.is_multiple_of(subgroups.narrowest);
+        let narrowest = if shuns_subgroups { 1 } else { subgroups.narrowest };
         [
             ("gs_form".into(), form.into()),
             ("gs_threads".into(), x.saturating_mul(rows).into()),
             // Some drivers start a new subgroup with each row.
-            (
-                "gs_most_subgroups".into(),
-                x.div_ceil(narrowest_subgroup).saturating_mul(rows).into(),
-            ),
+            ("gs_most_subgroups".into(), x.div_ceil(narrowest).saturating_mul(rows).into()),
+            ("gs_shuns_subgroups".into(), shuns_subgroups.into()),
+            ("gs_polls_together".into(), subgroups.loses_early_lanes.into()),
             ("gs_phases_write_buffers".into(), self.phases_write_buffers.into()),
         ]
     }
@@ -151,8 +170,35 @@ impl GridLoop {
     }
 }
 
-fn check(shape: LoopShape, with_barriers: u32) -> Result<(), Problem> {
-    let exchanging = u64::from(shape.with_totals.0 | with_barriers);
+/// Whether the initialisers of globals read something that the loop changes, so that they would not
+/// give the same again in a later dispatch.
+fn can_go_stale(
+    initialisers: &Usage,
+    types: &Types,
+    reflection: &Reflection,
+    module: &Module,
+) -> bool {
+    let written = reflection
+        .bindings
+        .iter()
+        .filter(|binding| binding.owner == Owner::Kernel && binding.access == Access::Write);
+    let mut of_step =
+        ["gs_step", "gs_step_in_run"].into_iter().flat_map(|name| types.annotations.named(name));
+    written
+        .flat_map(|binding| &binding.variables)
+        .any(|&block| initialisers.access(block).is_some())
+        || of_step.any(|function| initialisers.calls(function))
+        || has_pointers(module)
+}
+
+/// What is done through one cannot be traced.
+fn has_pointers(module: &Module) -> bool {
+    module
+        .globals_of(Op::Capability)
+        .any(|stated| stated.operands[0] == Capability::PhysicalStorageBufferAddresses as u32)
+}
+
+fn check(shape: LoopShape, highest_named: u32) -> Result<(), Problem> {
     let reason = if !(1..=abi::MAX_PHASES).contains(&shape.phases) {
         format!("GS_PHASES is {}, but must be from 1 to {}", shape.phases, abi::MAX_PHASES)
     } else if shape.exchanges > abi::MAX_EXCHANGES {
@@ -161,10 +207,10 @@ fn check(shape: LoopShape, with_barriers: u32) -> Result<(), Problem> {
             shape.exchanges,
             abi::MAX_EXCHANGES
         )
-    } else if exchanging >> shape.phases != 0 {
+    } else if highest_named >= shape.phases {
         format!(
-            "GS_EXCHANGES names phase {}, but the last is {}",
-            exchanging.ilog2(),
+            "GS_EXCHANGES names phase {} or above, but the last is {}",
+            highest_named,
             shape.phases - 1
         )
     } else {

@@ -29,7 +29,7 @@ pub(crate) mod abi {
 
 use rspirv::spirv::{Op, Scope};
 
-pub(crate) use grid_loop::{LoopForm, LoopShape};
+pub(crate) use grid_loop::{LoopForm, LoopShape, Subgroups};
 pub use interface::{
     Access, Constant, Elements, Field, Interface, KernelKind, Layout, Parameter, ParameterKind,
 };
@@ -133,13 +133,13 @@ impl Shader {
         self.grid_loop.as_ref().map(|grid_loop| grid_loop.shape)
     }
 
-    /// One of a grid loop's pipelines, for a device whose subgroups are no narrower than given.
-    pub(crate) fn loop_form(&self, form: LoopForm, narrowest_subgroup: u32) -> Result<Self> {
+    /// One of a grid loop's pipelines.
+    pub(crate) fn loop_form(&self, form: LoopForm, subgroups: Subgroups) -> Result<Self> {
         let Interface { name, workgroup_size, .. } = self.interface();
         let constants = self
             .grid_loop
             .iter()
-            .flat_map(|grid_loop| grid_loop.constants(form, *workgroup_size, narrowest_subgroup));
+            .flat_map(|grid_loop| grid_loop.constants(form, *workgroup_size, subgroups));
         let make = || {
             let mut module = self.module.clone();
             passes::specialise(&mut module, &constants.collect::<Vec<_>>())?;

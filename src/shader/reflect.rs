@@ -108,7 +108,12 @@ impl Reflector<'_> {
                     let set = annotations.get(variable, Decoration::DescriptorSet);
                     match (set, annotations.get(variable, Decoration::Binding)) {
                         (Some(set @ abi::CHANNEL_SET..=abi::RESERVED_SET), Some(binding)) => {
-                            reserved.add((set, binding), variable, self.layout(ty).ok(), used)?
+                            reserved.add(
+                                (set, binding),
+                                variable,
+                                self.layout(ty).ok(),
+                                self.usage.access(variable),
+                            )?
                         }
                         (Some(set), Some(binding)) => {
                             blocks.entry((set, binding)).or_default().push(variable)

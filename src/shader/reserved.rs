@@ -30,8 +30,9 @@ impl Reserved {
         (set, binding): (u32, u32),
         variable: Id,
         layout: Option<Layout>,
-        is_used: bool,
+        access: Option<Access>,
     ) -> Result<(), Problem> {
+        let is_used = access.is_some();
         // No number of words means an array of them as long as the buffer.
         let has_words = |words: Option<u32>| {
             layout.as_ref().is_some_and(|layout| {
@@ -53,7 +54,9 @@ impl Reserved {
             abi::ALARM_BINDING if has_words(Some(abi::ALARM_WORDS)) => {
                 self.state.extend(is_used.then_some((binding, variable)))
             }
-            abi::PUSHED_BINDING if has_words(None) && self.pushed.is_none() => {
+            abi::PUSHED_BINDING
+                if has_words(None) && self.pushed.is_none() && access != Some(Access::Write) =>
+            {
                 self.pushed = is_used.then_some(variable)
             }
             abi::SAVED_BINDING | abi::MAIL_BINDING if has_words(None) => {

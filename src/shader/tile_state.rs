@@ -47,11 +47,11 @@ impl Leaf {
 }
 
 impl TileState {
-    /// A variable that neither function writes is set by its initialiser in every dispatch, so it is left out.
+    /// A variable that neither `setters` nor `phase` write is set by its initialiser in every dispatch, so it is left out.
     pub fn of(
         module: &Module,
         types: &Types,
-        begin: &Usage,
+        setters: &[&Usage],
         phase: &Usage,
         threads: u32,
     ) -> Result<Self, Problem> {
@@ -59,8 +59,8 @@ impl TileState {
         for variable in module.globals_of(Op::Variable).map(|variable| variable.id) {
             let (class, ty) = types.pointee(variable)?;
             let name = types.annotations.name(variable).unwrap_or_default();
-            let [is_set, changes] =
-                [begin, phase].map(|usage| usage.access(variable) == Some(Access::Write));
+            let writes = |usage: &Usage| usage.access(variable) == Some(Access::Write);
+            let (is_set, changes) = (setters.iter().any(|usage| writes(usage)), writes(phase));
             if matches!(class, StorageClass::Private | StorageClass::Workgroup)
                 && (is_set || changes)
                 && ![LIBRARY_PREFIX, SCRATCH_PREFIX].iter().any(|prefix| name.starts_with(prefix))

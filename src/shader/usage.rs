@@ -14,12 +14,18 @@ pub struct Usage {
     /// The global variable that each pointer was derived from, where that is plain to see.
     roots: FxHashMap<Id, Id>,
     accesses: FxHashMap<Id, Access>,
+    reached: FxHashSet<Id>,
     pub has_loop: bool,
     pub has_device_fence: bool,
 }
 
 impl Usage {
     pub fn of(module: &Module, types: &Types, entry: Id) -> Self {
+        Self::apart_from(module, types, entry, &[])
+    }
+
+    /// The same, without following calls to the `skipped` functions.
+    pub fn apart_from(module: &Module, types: &Types, entry: Id, skipped: &[Id]) -> Self {
         let mut usage = Self {
             roots: module
                 .globals_of(Op::Variable)
@@ -30,6 +36,7 @@ impl Usage {
         let functions: FxHashMap<Id, &[Instruction]> =
             module.functions.iter().map(|body| (body[0].id, &body[..])).collect();
         let (mut reached, mut to_visit) = (FxHashSet::from_iter([entry]), vec![entry]);
+        reached.extend(skipped);
         while let Some(function) = to_visit.pop() {
             for instruction in functions.get(&function).copied().unwrap_or_default() {
                 usage.visit(instruction, types);
@@ -38,7 +45,11 @@ impl Usage {
                 }
             }
         }
-        usage
+        Self { reached, ..usage }
+    }
+
+    pub fn calls(&self, function: Id) -> bool {
+        self.reached.contains(&function)
     }
 
     /// `None` if the variable is never used.

@@ -12,7 +12,7 @@ use rspirv::spirv::Capability;
 use super::adapter::Family;
 use super::instance::LIFECYCLE;
 use super::{Adapter, DeviceInfo, Feature, Patience, Progress, failed};
-use crate::shader::{Lowered, Target};
+use crate::shader::{Lowered, Subgroups, Target};
 use crate::{Error, Result};
 
 /// Allocations start small, so that a small program starts quickly, and double up to the larger size.
@@ -110,8 +110,12 @@ impl Gpu {
         self.info().progress == Progress::Fair && !self.adapter.instance.is_validated()
     }
 
-    pub fn narrowest_subgroup(&self) -> u32 {
-        self.adapter.narrowest_subgroup
+    pub fn subgroups(&self) -> Subgroups {
+        Subgroups {
+            narrowest: self.adapter.narrowest_subgroup,
+            miscounts_partial: self.adapter.quirks.miscounts_partial_subgroups,
+            loses_early_lanes: self.adapter.quirks.loses_early_lanes,
+        }
     }
 
     pub fn shader_target(&self) -> Target {

@@ -25,6 +25,8 @@ impl Patience {
     const GPU: Self = Self { budget: 3_000_000, lull: 32 };
     /// A poll is a few instructions, and a workgroup starts only once its thread has woken.
     const SOFTWARE: Self = Self { budget: 60_000_000, lull: 200_000 };
+    /// Its polls take about ten times as long as lavapipe's.
+    const SWIFTSHADER: Self = Self { budget: 6_000_000, ..Self::SOFTWARE };
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,6 +37,10 @@ pub struct Quirks {
     pub cuts_long_loops: bool,
     /// Every fence suspends its subgroup as `barrier()` does, even where others do not reach it.
     pub fences_are_barriers: bool,
+    /// Unless each row of a workgroup is whole subgroups, their number and ids are wrong.
+    pub miscounts_partial_subgroups: bool,
+    /// What an invocation loaded in a loop turns to zero if others of its subgroup go round again.
+    pub loses_early_lanes: bool,
 }
 
 impl Quirks {
@@ -46,6 +52,8 @@ impl Quirks {
             progress: Progress::Fair,
             cuts_long_loops: false,
             fences_are_barriers: false,
+            miscounts_partial_subgroups: false,
+            loses_early_lanes: false,
         };
         let unknown = Self { progress: Progress::None, ..fair };
         match driver {
@@ -55,14 +63,19 @@ impl Quirks {
             | DriverId::INTEL_OPEN_SOURCE_MESA
             | DriverId::INTEL_PROPRIETARY_WINDOWS => fair,
             // A started workgroup has a thread of the operating system.
-            DriverId::GOOGLE_SWIFTSHADER => fair,
+            DriverId::GOOGLE_SWIFTSHADER => {
+                Self { patience: Patience::SWIFTSHADER, loses_early_lanes: true, ..fair }
+            }
             DriverId::MESA_LLVMPIPE if mesa_major(driver_info).is_some_and(|major| major >= 25) => {
                 fair
             }
-            // Seen on 22.3.6, where a wait would fall through. Both cures are harmless on later versions.
-            DriverId::MESA_LLVMPIPE => {
-                Self { cuts_long_loops: true, fences_are_barriers: true, ..unknown }
-            }
+            // Seen on 22.3.6, where a wait would fall through. The cures are harmless on later versions.
+            DriverId::MESA_LLVMPIPE => Self {
+                cuts_long_loops: true,
+                fences_are_barriers: true,
+                miscounts_partial_subgroups: true,
+                ..unknown
+            },
             _ => unknown,
         }
     }

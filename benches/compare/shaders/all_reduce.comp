@@ -1,6 +1,6 @@
 #version 450
 // Each step, a tile checks the sum of one value from every tile, and contributes its next.
-#define GS_EXCHANGES GS_SUM(Scalar, sum, 0)
+#define GS_EXCHANGES GS_SUM(Scalar, sum, 0) GS_ONCE(sum)
 #include <gridsync/grid_loop.glsl>
 
 layout(binding = 0) buffer Tally { uint right[]; };

@@ -31,7 +31,7 @@
 #define GS_STATE_GRID_BARRIER 7
 #define GS_STATE_GRID_LEFT 8
 #define GS_STATE_TICKETS 9
-#define GS_STATE_WORDS 14
+#define GS_STATE_WORDS 10
 
 // Words of a launch's alarm, which is in host memory so that checking it after every launch is cheap.
 #define GS_ALARM_INSPECT_STATE 0

@@ -33,7 +33,6 @@ shared bool gs_flag_was_set;
         uint gs_polls = 0u, gs_news = 0u;                                                       \
         for (;;) {                                                                              \
             uint gs_seen = atomicLoad(gs_flags_##name[GS_FLAGS_FIRST + gs_flag], GS_RELAXED);   \
-            gs_acquire_early(gs_polls);                                                         \
             if (gs_seen >= gs_times) break;                                                     \
             if (!gs_is_check_due(gs_polls)) continue;                                           \
             uint gs_latest = atomicLoad(gs_flags_##name[GS_FLAGS_NEWS], GS_RELAXED);            \
@@ -41,7 +40,7 @@ shared bool gs_flag_was_set;
             gs_news = gs_latest;                                                                \
             if (!gs_may_go_on(gs_polls, WAITED_FOR, GS_WORKGROUP_NUMBER)) return false;         \
         }                                                                                       \
-        gs_acquire_late(gs_polls);                                                              \
+        gs_acquire();                                                                           \
         return true;                                                                            \
     }                                                                                           \
                                                                                                 \

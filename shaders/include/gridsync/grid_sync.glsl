@@ -14,7 +14,7 @@
 #include <gridsync/wait.glsl>
 
 layout(set = GS_RESERVED_SET, binding = GS_GRID_BINDING, std430) buffer GsGrid {
-    uint gs_grid[GS_STATE_WORDS];
+    uint gs_grid[gs_zero + GS_STATE_WORDS];
 };
 
 #define GS_ROLL_CLOSED 0x80000000u

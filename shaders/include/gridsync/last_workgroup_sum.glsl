@@ -14,7 +14,7 @@
 #include <gridsync/arrive_once.glsl>
 
 layout(set = GS_RESERVED_SET, binding = GS_STATE_BINDING, std430) buffer GsStatePairs {
-    uint64_t gs_state_pairs[GS_STATE_WORDS / 2];
+    uint64_t gs_state_pairs[gs_zero + GS_STATE_WORDS / 2];
 };
 
 shared uint gs_workgroup_share;

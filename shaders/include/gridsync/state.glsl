@@ -9,12 +9,16 @@
 // The trailing arguments of a relaxed atomic that every workgroup observes.
 #define GS_RELAXED gl_ScopeDevice, 0, 0
 
+// Lengths in the patterns' blocks add this. Old glslang would otherwise give their layout to any array of
+// the author's that is as long, which is not valid SPIR-V.
+layout(constant_id = 2040) const uint gs_zero = 0u;
+
 // A launch leaves this zeroed, or raises the alarm; the host then reads it and clears it.
 layout(set = GS_RESERVED_SET, binding = GS_STATE_BINDING, std430) buffer GsState {
-    uint gs_state[GS_STATE_WORDS];
+    uint gs_state[gs_zero + GS_STATE_WORDS];
 };
 layout(set = GS_RESERVED_SET, binding = GS_ALARM_BINDING, std430) buffer GsAlarm {
-    uint gs_alarm[GS_ALARM_WORDS];
+    uint gs_alarm[gs_zero + GS_ALARM_WORDS];
 };
 
 // Asks the host to inspect the state once the launch has ended. Only the first call crosses the bus.

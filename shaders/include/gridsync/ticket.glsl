@@ -8,7 +8,7 @@
 #include <gridsync/wait.glsl>
 
 layout(set = GS_RESERVED_SET, binding = GS_TICKET_BINDING, std430) buffer GsTickets {
-    uint gs_ticket_state[GS_STATE_WORDS];
+    uint gs_ticket_state[gs_zero + GS_STATE_WORDS];
 };
 
 shared uint gs_drawn_ticket;

@@ -63,7 +63,7 @@ fn for_each_scalar(
 ) {
     let is_shared = leaf.class == StorageClass::Workgroup;
     let stride = if is_shared { 1 } else { state.threads };
-    let visit_at = |body: &mut Body<'_>, index: Id| {
+    let visit_at = |body: &mut Body<'_>, index: Id, known: Option<u32>| {
         let mut place = body.with_number(Op::IMul, index, stride);
         if !is_shared {
             let uint = body.module.uint_type();
@@ -73,23 +73,26 @@ fn for_each_scalar(
             .map(|word| leaf.first_row as u32 * state.threads + word * leaf.count * stride);
         let places: Vec<Id> =
             starts.map(|start| body.with_number(Op::IAdd, place, start)).collect();
-        let pointer = pointer_to(body, leaf, index);
+        let pointer = pointer_to(body, leaf, index, known);
         visit(body, pointer, &places);
     };
     if is_shared {
-        body.count(invocation, leaf.count, state.threads, visit_at);
+        body.count(invocation, leaf.count, state.threads, |body, index| {
+            visit_at(body, index, None)
+        });
     } else if leaf.count > MOST_UNROLLED {
         let zero = body.module.uint(0);
-        body.count(zero, leaf.count, 1, visit_at);
+        body.count(zero, leaf.count, 1, |body, index| visit_at(body, index, None));
     } else {
-        for index in 0..leaf.count {
-            let index = body.module.uint(index);
-            visit_at(body, index);
+        for known in 0..leaf.count {
+            let index = body.module.uint(known);
+            visit_at(body, index, Some(known));
         }
     }
 }
 
-fn pointer_to(body: &mut Body<'_>, leaf: &Leaf, index: Id) -> Id {
+/// `known` is the index's value, if it is a constant.
+fn pointer_to(body: &mut Body<'_>, leaf: &Leaf, index: Id, known: Option<u32>) -> Id {
     if leaf.path.is_empty() {
         return leaf.variable;
     }
@@ -99,8 +102,13 @@ fn pointer_to(body: &mut Body<'_>, leaf: &Leaf, index: Id) -> Id {
             Level::Member(member) => body.module.uint(member),
             Level::Each(len) => {
                 within /= len;
-                let outer = body.with_number(Op::UDiv, index, within);
-                body.with_number(Op::UMod, outer, len)
+                match known {
+                    Some(known) => body.module.uint(known / within % len),
+                    None => {
+                        let outer = body.with_number(Op::UDiv, index, within);
+                        body.with_number(Op::UMod, outer, len)
+                    }
+                }
             }
         });
     }

@@ -3,6 +3,7 @@
 //! An array stays in registers only if every index into it is a constant. Drivers take the mark as a
 //! hint, and NVIDIA's ignores it on a long body, which puts a tile's whole state in memory.
 
+use std::iter::StepBy;
 use std::ops::Range;
 
 use rspirv::spirv::{LoopControl, Op};
@@ -21,7 +22,9 @@ struct CountedLoop {
     /// The body and the increment, from the first label on.
     turn: Range<usize>,
     merge: Id,
-    turns: usize,
+    counter: Id,
+    /// The counter in each turn.
+    values: StepBy<Range<u32>>,
 }
 
 pub fn unroll_marked_loops(module: &mut Module, types: &Types) {
@@ -33,18 +36,19 @@ pub fn unroll_marked_loops(module: &mut Module, types: &Types) {
     for mut function in std::mem::take(&mut module.functions) {
         // Going backwards reaches inner loops first, and leaves earlier places as they were.
         for at in (0..function.len()).rev() {
-            let Some(CountedLoop { whole, turn, merge, turns }) =
+            let Some(CountedLoop { whole, turn, merge, counter, values }) =
                 counted_loop(&function, at, types)
             else {
                 continue;
             };
-            let Some(left) = room.checked_sub(turn.len().saturating_mul(turns - 1)) else {
+            let Some(left) = room.checked_sub(turn.len().saturating_mul(values.len() - 1)) else {
                 continue;
             };
             room = left;
             let mut unrolled = Vec::new();
-            for index in 0..turns {
+            for (index, value) in values.enumerate() {
                 let mut copy = function[turn.clone()].to_vec();
+                fix_counter(module, &mut copy, counter, value);
                 if index > 0 {
                     for (old, new) in rename(module, &mut copy) {
                         let Some(mut carried) = decorations.get(&old).cloned() else { continue };
@@ -70,17 +74,31 @@ pub fn unroll_marked_loops(module: &mut Module, types: &Types) {
     module.globals.splice(after_last..after_last, copies);
 }
 
+/// Puts a constant wherever the counter is read. Without that, NVIDIA's compiler leaves arrays of doubles in memory.
+fn fix_counter(module: &mut Module, code: &mut [Instruction], counter: Id, value: u32) {
+    let loads = code.iter().filter(|load| load.op == Op::Load && load.operands[0] == counter);
+    let constants =
+        loads.map(|load| (load.id, module.declare(Op::Constant, load.ty, [value]))).collect();
+    replace_operands(code, &constants);
+}
+
+fn replace_operands(code: &mut [Instruction], replacements: &FxHashMap<Id, Id>) {
+    for instruction in code {
+        for position in instruction.id_positions() {
+            let operand = &mut instruction.operands[position];
+            *operand = *replacements.get(operand).unwrap_or(operand);
+        }
+    }
+}
+
 /// Gives every result a new id. Returns the old and the new.
 fn rename(module: &mut Module, code: &mut [Instruction]) -> FxHashMap<Id, Id> {
     let results = code.iter().map(|instruction| instruction.id).filter(|&id| id != 0);
     let renamed: FxHashMap<Id, Id> = results.map(|id| (id, module.fresh_id())).collect();
-    let new = |id: Id| renamed.get(&id).copied().unwrap_or(id);
-    for instruction in code {
-        instruction.id = new(instruction.id);
-        for position in instruction.id_positions() {
-            instruction.operands[position] = new(instruction.operands[position]);
-        }
+    for instruction in code.iter_mut().filter(|instruction| instruction.id != 0) {
+        instruction.id = renamed[&instruction.id];
     }
+    replace_operands(code, &renamed);
     renamed
 }
 
@@ -127,15 +145,19 @@ fn counted_loop(function: &[Instruction], at: usize, types: &Types) -> Option<Co
             |id: &Id| [merge, increment].contains(id) || (*id == counter && instruction.op != Load);
         instruction.op == Switch || instruction.id_operands().iter().any(is_the_loops)
     };
-    if !is_as_expected || function[at + 6..end - 6].iter().any(disturbs) {
+    // A call could change any other variable.
+    let is_local =
+        function.iter().any(|variable| variable.op == Variable && variable.id == counter);
+    if !is_as_expected || !is_local || function[at + 6..end - 6].iter().any(disturbs) {
         return None;
     }
     // Within this range, signed and unsigned counters agree and neither wraps.
     let small =
-        |id: Id| types.constants.bits(id).filter(|&bits| bits < 1 << 30).map(|bits| bits as usize);
+        |id: Id| types.constants.bits(id).filter(|&bits| bits < 1 << 30).map(|bits| bits as u32);
     let is_a_word = types.get(load.ty).is_ok_and(|ty| ty.bytes == 4);
     let (from, to, stride) =
         (small(start.operands[1])?, small(test.operands[1])?, small(add.operands[1])?);
-    let turns = (is_a_word && from < to && stride > 0).then(|| (to - from).div_ceil(stride))?;
-    Some(CountedLoop { whole: at..end, turn: at + 6..end - 1, merge, turns })
+    let values =
+        (is_a_word && from < to && stride > 0).then(|| (from..to).step_by(stride as usize))?;
+    Some(CountedLoop { whole: at..end, turn: at + 6..end - 1, merge, counter, values })
 }

@@ -6,7 +6,7 @@ use super::*;
 const CARELESS: &str = "
     #define GS_PHASES 2
     #define GS_MAILBOX_WORDS 2
-    #define GS_EXCHANGES GS_SUM(uint, total, 1)
+    #define GS_EXCHANGES GS_SUM(uint, total, 1) GS_ONCE(total)
     #define GS_STOP_WHEN is_done
     #include <gridsync/grid_loop.glsl>
     layout(binding = 0) buffer Result { uint result; };
@@ -18,10 +18,11 @@ const CARELESS: &str = "
         uint count = gs_receive(errs(2) ? gs_tiles() : (gs_tile() + 1) % gs_tiles(), errs(3) ? 2 : errs(4) ? 1 : 0) + 1;
         gs_send(0, count);
         if (errs(5)) gs_send(2, count);
-        if (phase == 1) gs_contribute_once(total, count);
+        if (phase == 1 && !errs(11)) gs_contribute_once(total, count);
         if (errs(6) && phase == 0) gs_contribute(total, count);
         if (errs(7) && phase == 1) gs_contribute(total, count);
         if (errs(8) && phase == 1) gs_contribute_once(total, count);
+        if (errs(12)) gs_receive(gs_tile() + 0 * gs_peek(gs_tile(), 0), 0);
         if (errs(9)) gs_peek(gs_tile(), 0);
     }
     void gs_end() {
@@ -30,7 +31,7 @@ const CARELESS: &str = "
     }";
 
 /// What is said of each mistake, from the first.
-const COMPLAINTS: [&str; 10] = [
+const COMPLAINTS: [&str; 12] = [
     "disagreed on when to stop",
     "a tile that does not exist",
     "beyond GS_MAILBOX_WORDS",
@@ -41,6 +42,8 @@ const COMPLAINTS: [&str; 10] = [
     "gs_contribute_once()",
     "did not ask gs_mail_is_late()",
     "sent mail from gs_end()",
+    "from every invocation",
+    "did not ask gs_mail_is_late()",
 ];
 
 #[test]
@@ -88,7 +91,7 @@ fn impossible_shapes_are_refused() {
     for (before, complaint) in [
         ("#define GS_PHASES 0", "GS_PHASES is 0, but must be from 1 to 32"),
         ("#define GS_PHASES 33", "GS_PHASES is 33"),
-        ("#define GS_EXCHANGES GS_BARRIER(1)", "names phase 1, but the last is 0"),
+        ("#define GS_EXCHANGES GS_BARRIER(1)", "names phase 1 or above, but the last is 0"),
         ("#define GS_EXCHANGES GS_MAX(int, most, 31)", "names phase 31"),
         (&too_many, "lists 33, but may list 32 at most"),
     ] {

@@ -1,7 +1,7 @@
 #version 450
 // Each step reduces one run of values, and every tile notes the totals that it was given.
 #define GS_PHASES 2
-#define GS_EXCHANGES GS_SUM(NUMBER, sum, 0) GS_MIN(NUMBER, least, 1) GS_MAX(NUMBER, most, 1) GS_SUM(NUMBER, of_tiles, 1)
+#define GS_EXCHANGES GS_SUM(NUMBER, sum, 0) GS_MIN(NUMBER, least, 1) GS_MAX(NUMBER, most, 1) GS_SUM(NUMBER, of_tiles, 1) GS_ONCE(of_tiles)
 #include <gridsync/grid_loop.glsl>
 
 layout(local_size_x_id = 0, local_size_y_id = 1, local_size_z_id = 2) in;

@@ -16,11 +16,15 @@ shared uvec4 gs_shares[2u * GS_EXCHANGE_ROOM][(gs_most_subgroups + 3u) / 4u];
 // Odd and even steps have their own, since there may be only one barrier between them.
 shared uvec4 gs_gathered[2][2u * GS_EXCHANGE_ROOM][GS_MOST_GATHERERS / 4u];
 
+// Where subgroups cannot be trusted, each invocation stands for one.
+uint gs_subgroup = gs_shuns_subgroups ? gl_LocalInvocationIndex : gl_SubgroupID;
+uint gs_subgroups = gs_shuns_subgroups ? gs_threads : gl_NumSubgroups;
+bool gs_leads_subgroup = gs_shuns_subgroups || subgroupElect();
+
 // Gathering subgroups take the tiles in turn, and their lanes do likewise.
-uint gs_gatherers = min(gl_NumSubgroups, GS_MOST_GATHERERS);
-uint gs_first_to_gather = subgroupBallotExclusiveBitCount(subgroupBallot(true)) * gs_gatherers + gl_SubgroupID;
-uint gs_gather_stride = subgroupBallotBitCount(subgroupBallot(true)) * gs_gatherers;
-bool gs_leads_subgroup = subgroupElect();
+uint gs_gatherers = min(gs_subgroups, GS_MOST_GATHERERS);
+uint gs_first_to_gather = (gs_shuns_subgroups ? 0u : subgroupBallotExclusiveBitCount(subgroupBallot(true))) * gs_gatherers + gs_subgroup;
+uint gs_gather_stride = (gs_shuns_subgroups ? 1u : subgroupBallotBitCount(subgroupBallot(true))) * gs_gatherers;
 
 // Between dispatches, the host's barriers do the work of fences.
 bool gs_is_fenced() { return gs_is_resident && gs_phase_is_among(gs_phases_with_barriers); }
@@ -35,26 +39,18 @@ void gs_sync_tile() {
 bool gs_leave_shares() {
     bool has_shares = false;
     GS_FOR_EACH_EXCHANGE_OF_PHASE(i) {
-        if (!gs_was_given_whole[i]) {
+        if (!gs_is_whole[i]) {
             uvec2 share = gs_combine_subgroup(gs_kinds[i], gs_contributions[i]);
             if (gs_leads_subgroup) {
-                gs_shares[2u * i][gl_SubgroupID / 4u][gl_SubgroupID % 4u] = share.x;
-                if (gs_is_wide(gs_kinds[i])) gs_shares[2u * i + 1u][gl_SubgroupID / 4u][gl_SubgroupID % 4u] = share.y;
+                gs_shares[2u * i][gs_subgroup / 4u][gs_subgroup % 4u] = share.x;
+                if (gs_is_wide(gs_kinds[i])) gs_shares[2u * i + 1u][gs_subgroup / 4u][gs_subgroup % 4u] = share.y;
             }
             has_shares = true;
-        } else if (gs_contributions[i] != uvec2(0u)) {
+        } else if (gs_is_owed[i] && gs_form != GS_FORM_STAGES) {
             gs_misuse = GS_MISUSE_NOT_ONCE;
         }
     }
     return has_shares;
-}
-
-// Call it once the phase's contributions have been passed on.
-void gs_forget_contributions() {
-    GS_FOR_EACH_EXCHANGE(i) {
-        gs_contributions[i] = uvec2(0u);
-        gs_was_given_whole[i] = false;
-    }
 }
 
 // Folds four values into `folded`, of which those before `count` are real and the first is number `first`.
@@ -69,8 +65,15 @@ void gs_fold_four(GsKind kind, inout uvec2 folded, uvec4 high, uvec4 low, uint f
 
 uvec2 gs_fold_shares(uint i, GsKind kind) {
     uvec2 folded = uvec2(0u);
-    [[unroll]] for (uint at = 0u; at < gs_most_subgroups; at += 4u) {
-        gs_fold_four(kind, folded, gs_shares[2u * i][at / 4u], gs_shares[2u * i + 1u][at / 4u], at, gl_NumSubgroups);
+    if (gs_most_subgroups <= gs_threads / 16u) {
+        [[unroll]] for (uint at = 0u; at < gs_most_subgroups; at += 4u) {
+            gs_fold_four(kind, folded, gs_shares[2u * i][at / 4u], gs_shares[2u * i + 1u][at / 4u], at, gs_subgroups);
+        }
+    } else {
+        // Narrow subgroups are many, and software drivers take minutes to compile the fold unrolled.
+        [[dont_unroll]] for (uint at = 0u; at < gs_subgroups; at++) {
+            folded = gs_combine(kind, folded, uvec2(gs_shares[2u * i][at / 4u][at % 4u], gs_is_wide(kind) ? gs_shares[2u * i + 1u][at / 4u][at % 4u] : 0u));
+        }
     }
     return folded;
 }
@@ -85,7 +88,7 @@ void gs_post_contributions() {
     if (gl_LocalInvocationIndex != 0u) return;
     if (gs_is_fenced()) gs_release();
     GS_FOR_EACH_EXCHANGE_OF_PHASE(i) {
-        gs_post_for(gs_tile(), i, gs_was_given_whole[i] ? gs_tile_values[i] : gs_fold_shares(i, gs_kinds[i]));
+        gs_post_for(gs_tile(), i, gs_is_whole[i] ? gs_contributions[i] : gs_fold_shares(i, gs_kinds[i]));
     }
 }
 
@@ -112,7 +115,7 @@ void gs_gather_in_subgroup(uint first, uint count) {
     if (gs_is_fenced()) gs_acquire();
     GS_FOR_EACH_EXCHANGE_OF_PHASE(i) folded[i] = gs_combine_subgroup(gs_kinds[i], folded[i]);
     if (!gs_leads_subgroup) return;
-    uint parity = gs_steps_taken % 2u, four = gl_SubgroupID / 4u, within = gl_SubgroupID % 4u;
+    uint parity = gs_steps_taken % 2u, four = gs_subgroup / 4u, within = gs_subgroup % 4u;
     GS_FOR_EACH_EXCHANGE_OF_PHASE(i) {
         gs_gathered[parity][2u * i][four][within] = folded[i].x;
         if (gs_is_wide(gs_kinds[i])) gs_gathered[parity][2u * i + 1u][four][within] = folded[i].y;
@@ -121,7 +124,7 @@ void gs_gather_in_subgroup(uint first, uint count) {
 
 // Sets the totals from what `count` tiles posted. Every invocation calls it.
 void gs_gather(uint first, uint count) {
-    if (gl_SubgroupID < gs_gatherers) gs_gather_in_subgroup(first, count);
+    if (gs_subgroup < gs_gatherers) gs_gather_in_subgroup(first, count);
     gs_sync_tile();
     uint parity = gs_steps_taken % 2u;
     GS_FOR_EACH_EXCHANGE_OF_PHASE(i) {

@@ -31,7 +31,7 @@ void gs_start_counting() {
 void gs_count_up_word(uint word, uint parity) {
     uint at = GS_CONTROL_COUNTED + parity * 4u * GS_MAX_EXCHANGES + word, value = 0u;
     GS_FOR_EACH_EXCHANGE_OF_PHASE(i) {
-        uint of_exchange = gs_was_given_whole[i] ? gs_tile_values[i].x : gs_fold_shares(i, gs_kinds[i]).x;
+        uint of_exchange = gs_is_whole[i] ? gs_contributions[i].x : gs_fold_shares(i, gs_kinds[i]).x;
         value = word / 4u == i ? of_exchange : value;
     }
     if (gs_is_fenced()) gs_release();
@@ -40,7 +40,7 @@ void gs_count_up_word(uint word, uint parity) {
     do {
         now = atomicLoad(gs_control[at], GS_RELAXED);
         if (gs_is_fenced()) gs_acquire_early(polls);
-    } while ((now ^ before + gs_tiles()) % (1u << GS_COUNT_BITS) != 0u && gs_tile_may_wait(polls, 1u, GS_WAIT_TILES));
+    } while (gs_must_poll((now ^ before + gs_tiles()) % (1u << GS_COUNT_BITS) != 0u) && gs_tile_may_wait(polls, 1u, GS_WAIT_TILES));
     if (gs_is_fenced()) gs_acquire_late(polls);
     gs_byte_sums[parity][word / 4u][word % 4u] = now - before >> GS_COUNT_BITS;
     gs_counted_before[parity][word] = now;

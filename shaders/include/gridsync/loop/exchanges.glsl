@@ -1,11 +1,12 @@
 // Declares what all tiles exchange at the end of a phase. List any of these in GS_EXCHANGES:
 //
 //   GS_SUM(float, name, phase)    also GS_MIN and GS_MAX, of uint, int, float or double
+//   GS_ONCE(name)                 after one of those: each tile has just one value for it, which is quicker
 //   GS_BARRIER(phase)             later phases see all that any tile has written to buffers
 //
 // In that phase, any invocation calls gs_contribute(name, value) any number of times. From the next
-// phase on, name() is the total over all tiles. A tile that already has its one value saves time if
-// every invocation passes that to gs_contribute_once(name, value) instead.
+// phase on, name() is the total over all tiles. Under GS_ONCE, every invocation instead passes the
+// tile's value to gs_contribute_once(name, value).
 #ifndef GS_LOOP_EXCHANGES_GLSL
 #define GS_LOOP_EXCHANGES_GLSL
 
@@ -21,7 +22,8 @@
 #define gs_contribute(name, value) gs_contribute_bits(gs_index_of_##name, gs_bits_for_##name(value))
 #define gs_contribute_once(name, value) gs_contribute_tiles_bits(gs_index_of_##name, gs_bits_for_##name(value))
 
-// The list is expanded several times, with these two standing for something else each time.
+// The list is expanded several times, with these standing for something else each time.
+#define GS_ONCE(name)
 #define GS_TOTAL(OPERATOR, T, name, phase) | 1u << (phase)
 #define GS_BARRIER(phase)
 const uint gs_phases_with_totals = gs_zero + (0u GS_EXCHANGES);
@@ -31,6 +33,13 @@ const uint gs_phases_with_totals = gs_zero + (0u GS_EXCHANGES);
 #define GS_TOTAL(OPERATOR, T, name, phase)
 #define GS_BARRIER(phase) | 1u << (phase)
 const uint gs_phases_with_barriers = gs_zero + (0u GS_EXCHANGES);
+#undef GS_TOTAL
+#undef GS_BARRIER
+
+// The sets above cannot hold a phase that is too large.
+#define GS_TOTAL(OPERATOR, T, name, phase) | uint(phase) / GS_MAX_PHASES * GS_MAX_PHASES
+#define GS_BARRIER(phase) GS_TOTAL(0, 0, 0, phase)
+const uint gs_phases_too_large = gs_zero + (0u GS_EXCHANGES);
 #undef GS_TOTAL
 #undef GS_BARRIER
 
@@ -63,9 +72,8 @@ const uint GS_EXCHANGE_ROOM = max(GS_EXCHANGE_COUNT, 1u);
 GsKind gs_kinds[GS_EXCHANGE_ROOM];
 uint gs_phase_of[GS_EXCHANGE_ROOM];
 uvec2 gs_contributions[GS_EXCHANGE_ROOM], gs_totals[GS_EXCHANGE_ROOM];
-// From gs_contribute_once().
-uvec2 gs_tile_values[GS_EXCHANGE_ROOM];
-bool gs_was_given_whole[GS_EXCHANGE_ROOM];
+// Which exchanges take a tile's value whole, and which still lack it in this phase.
+bool gs_is_whole[GS_EXCHANGE_ROOM], gs_is_owed[GS_EXCHANGE_ROOM];
 uint gs_declared = 0u;
 
 #define GS_FOR_EACH_EXCHANGE(i) [[unroll]] for (uint i = 0u; i < GS_EXCHANGE_COUNT; i++)
@@ -75,20 +83,23 @@ uint gs_declare(uint operator, uint type, uint phase) {
     gs_kinds[gs_declared] = GsKind(operator, type);
     gs_phase_of[gs_declared] = phase;
     gs_contributions[gs_declared] = uvec2(0u);
-    gs_was_given_whole[gs_declared] = false;
+    gs_is_whole[gs_declared] = gs_is_owed[gs_declared] = false;
     return gs_declared++;
 }
 
+bool gs_declare_whole(uint i) { return gs_is_whole[i] = true; }
+
 void gs_contribute_bits(uint i, uvec2 bits) {
     if (gs_phase_of[i] != gs_own_phase) gs_misuse = GS_MISUSE_WRONG_PHASE;
+    else if (gs_is_whole[i]) gs_misuse = GS_MISUSE_NOT_ONCE;
     else gs_contributions[i] = gs_combine(gs_kinds[i], gs_contributions[i], gs_encode(gs_kinds[i], bits));
 }
 
 void gs_contribute_tiles_bits(uint i, uvec2 bits) {
     if (gs_phase_of[i] != gs_own_phase) gs_misuse = GS_MISUSE_WRONG_PHASE;
-    if (gs_was_given_whole[i]) gs_misuse = GS_MISUSE_NOT_ONCE;
-    gs_tile_values[i] = gs_encode(gs_kinds[i], bits);
-    gs_was_given_whole[i] = true;
+    else if (!gs_is_owed[i]) gs_misuse = GS_MISUSE_NOT_ONCE;
+    gs_contributions[i] = gs_encode(gs_kinds[i], bits);
+    gs_is_owed[i] = false;
 }
 
 #define GS_TOTAL(OPERATOR, T, name, phase)                                \
@@ -96,8 +107,25 @@ void gs_contribute_tiles_bits(uint i, uvec2 bits) {
     uvec2 gs_bits_for_##name(T gs_value) { return gs_bits_of(gs_value); } \
     T name() { return gs_as_##T(gs_decode(gs_kinds[gs_index_of_##name], gs_totals[gs_index_of_##name])); }
 // A barrier is a sum of nothing, with fences around it.
-#define GS_BARRIER(phase) uint gs_barrier_after_##phase = gs_declare(GS_OPERATOR_SUM, GS_TYPE_uint, phase);
+#define GS_BARRIER(phase) bool gs_barrier_after_##phase = gs_declare_whole(gs_declare(GS_OPERATOR_SUM, GS_TYPE_uint, phase));
+#undef GS_ONCE
+#define GS_ONCE(name) bool gs_once_##name = gs_declare_whole(gs_index_of_##name);
 GS_EXCHANGES
+
+// Call it as a phase starts.
+void gs_open_exchanges() {
+    GS_FOR_EACH_EXCHANGE(i) {
+        gs_contributions[i] = uvec2(0u);
+        gs_is_owed[i] = false;
+    }
+#undef GS_TOTAL
+#undef GS_BARRIER
+#undef GS_ONCE
+#define GS_TOTAL(OPERATOR, T, name, phase)
+#define GS_BARRIER(phase)
+#define GS_ONCE(name) gs_is_owed[gs_index_of_##name] = true;
+    GS_EXCHANGES
+}
 
 bool gs_phase_is_among(uint phases) { return (phases >> gs_own_phase & 1u) != 0u; }
 

@@ -71,9 +71,12 @@ bool gs_tile_may_wait(inout uint polls, uint weight, uint waited_for) {
     return false;
 }
 
+// Whether to go round a loop of polls again. Polling for longer than needed is harmless.
+bool gs_must_poll(bool is_waiting) { return gs_polls_together && gs_is_resident ? subgroupAny(is_waiting) : is_waiting; }
+
 // True if the words read since the last call must be read again. A split loop has nothing to wait for.
 bool gs_is_late(uint waited_for) {
-    bool is_late = gs_wrong_tags >= 0x10000u;
+    bool is_late = gs_must_poll(gs_wrong_tags >= 0x10000u);
     // Reads overlap, so several cost little more than one.
     uint weight = 1u + gs_words_read / 4u;
     gs_words_read = 0u;

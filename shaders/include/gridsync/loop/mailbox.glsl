@@ -30,6 +30,7 @@ uint gs_outbox, gs_inboxes;
 
 void gs_start_phase(uint phase) {
     gs_own_phase = phase;
+    gs_open_exchanges();
     gs_outbox = gs_mailboxes_of(gs_turn()) + gs_tile() * gs_mailbox_stride();
     gs_inboxes = gs_mailboxes_of(gs_turn() - 1u);
     if (gs_mailbox_words != 0u && phase != GS_NO_PHASE && gl_LocalInvocationIndex == gs_threads - 1u) {
@@ -69,23 +70,25 @@ double gs_peek_double(uint tile, uint word) { return packDouble2x32(uvec2(gs_pee
 // If the wait fails, this is false, the launch fails, and the tile soon leaves.
 bool gs_mail_is_late() { return gs_is_late(GS_WAIT_MAIL); }
 
+// Call it wherever every peek should have been checked.
+void gs_check_peeks() {
+    if (gs_words_read != 0u) gs_misuse = GS_MISUSE_PEEK_UNCHECKED;
+    gs_words_read = 0u;
+    gs_wrong_tags = 0u;
+}
+
 uint gs_receive(uint tile, uint word) {
     uint value;
+    gs_check_peeks();
     do value = gs_peek(tile, word); while (gs_mail_is_late());
     return value;
 }
 float gs_receive_float(uint tile, uint word) { return uintBitsToFloat(gs_receive(tile, word)); }
 double gs_receive_double(uint tile, uint word) {
     double value;
+    gs_check_peeks();
     do value = gs_peek_double(tile, word); while (gs_mail_is_late());
     return value;
-}
-
-// Call it after each of the author's functions.
-void gs_check_peeks() {
-    if (gs_words_read != 0u) gs_misuse = GS_MISUSE_PEEK_UNCHECKED;
-    gs_words_read = 0u;
-    gs_wrong_tags = 0u;
 }
 
 #endif

@@ -37,7 +37,7 @@ double gs_as_double(uvec2 bits) { return packDouble2x32(bits.yx); }
 
 uvec2 gs_all_ones(GsKind kind) { return uvec2(~0u, gs_is_wide(kind) ? ~0u : 0u); }
 uvec2 gs_infinity(GsKind kind) { return uvec2(gs_is_wide(kind) ? 0x7ff00000u : 0x7f800000u, 0u); }
-bool gs_is_above(uvec2 a, uvec2 b) { return a.x > b.x || (a.x == b.x && a.y > b.y); }
+bool gs_is_above(uvec2 a, uvec2 b) { return mix(a.x > b.x, a.y > b.y, a.x == b.x); }
 
 uvec2 gs_encode(GsKind kind, uvec2 bits) {
     if (kind.operator == GS_OPERATOR_SUM) return bits;
@@ -70,6 +70,7 @@ uvec2 gs_combine(GsKind kind, uvec2 a, uvec2 b) {
 }
 
 uvec2 gs_combine_subgroup(GsKind kind, uvec2 own) {
+    if (gs_shuns_subgroups) return own;
     // NVIDIA's float sum is a subroutine, so several do not overlap. Shuffles do, but need full subgroups.
     if (kind.operator == GS_OPERATOR_SUM && gs_is_float(kind) && gl_NumSubgroups * gl_SubgroupSize == gs_threads) {
         [[unroll]] for (uint bit = 0u; bit < 7u; bit++) {

@@ -50,11 +50,10 @@ void gs_take_resident_step() {
         gs_start_phase(phase);
         gs_phase(phase);
         gs_check_peeks();
-        // An all-reduce ends in a barrier, and needs one before it only for shares, which a fenced one has.
+        // An all-reduce ends in a barrier, and needs one before it only for shares or a fence.
         bool exchanges = gs_phase_is_among(gs_phases_with_totals | gs_phases_with_barriers);
-        if (gs_leave_shares() || !exchanges) gs_sync_tile();
+        if (gs_leave_shares() || !exchanges || gs_is_fenced()) gs_sync_tile();
         if (exchanges) gs_all_reduce();
-        gs_forget_contributions();
     }
     gs_own_phase = GS_NO_PHASE;
 }

@@ -15,11 +15,13 @@ void gs_phase(uint phase);
 void gs_end();
 
 // The loader sets these. It reads the constants that add gs_zero, which is how they keep their names.
-layout(constant_id = 2040) const uint gs_zero = 0u;
 layout(constant_id = 2041) const uint gs_form = GS_FORM_STAGES;
 layout(constant_id = 2042) const uint gs_threads = 1u;
 layout(constant_id = 2043) const uint gs_most_subgroups = 1u;
 layout(constant_id = 2044) const bool gs_phases_write_buffers = true;
+// For drivers with faults that src/vulkan/quirks.rs describes.
+layout(constant_id = 2045) const bool gs_shuns_subgroups = false;
+layout(constant_id = 2046) const bool gs_polls_together = false;
 const bool gs_is_resident = gs_form == GS_FORM_RESIDENT;
 const uint gs_phases = gs_zero + uint(GS_PHASES);
 
@@ -38,7 +40,7 @@ bool gs_should_stop() { return false; }
 
 layout(set = GS_RESERVED_SET, binding = GS_SAVED_BINDING, std430) buffer GsSaved { uint gs_saved[]; };
 layout(set = GS_RESERVED_SET, binding = GS_CONTROL_BINDING, std430) buffer GsControl {
-    uint gs_control[GS_CONTROL_WORDS];
+    uint gs_control[gs_zero + GS_CONTROL_WORDS];
 };
 
 // What gs_end() has for a phase number.
