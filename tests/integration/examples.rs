@@ -13,6 +13,7 @@ fn examples_match_the_cpu() {
         "flag_sum",
         "append",
         "grid_barrier",
+        "grid_loop",
         "overlap",
         "flag",
         "channel",
