@@ -52,6 +52,9 @@ fn misuse(detail: u32) -> &'static str {
         abi::MISUSE_NOT_ONCE => {
             "a GS_ONCE total takes gs_contribute_once(), once, from every invocation, and no other does"
         }
+        abi::MISUSE_SCATTERED_LANES => {
+            "on this device, a tile with totals must be a whole number of subgroups wide"
+        }
         abi::MISUSE_STOPPED_APART => STOPPED_APART,
         _ => UNKNOWN,
     }

@@ -68,7 +68,7 @@ pub(crate) struct Target {
     pub maximal_reconvergence: bool,
     pub cuts_long_loops: bool,
     pub fences_are_barriers: bool,
-    /// It has pointers and 64-bit atomics.
+    /// It has 64-bit atomics, and pointers that are safe in divergent code.
     pub has_wide_mail: bool,
 }
 

@@ -201,3 +201,42 @@ fn damaged_spirv_is_an_error_or_a_module_and_never_a_panic() {
     }
     assert!((5_000..20_000).contains(&refused), "{refused} were refused");
 }
+
+const LOOP: &str = "
+    #define GS_MAILBOX_WORDS 1
+    #include <gridsync/grid_loop.glsl>
+    layout(binding = 0) buffer Cells { uint cells[]; };
+    void gs_begin() {}
+    void gs_phase(uint phase) { gs_send(0, cells[0]++); }
+    void gs_end() {}";
+
+fn lower_resident(exchanges: &str, target: Target) -> Module {
+    let subgroups = Subgroups { narrowest: 32, miscounts_partial: false, loses_early_lanes: false };
+    let form = compile(&format!("#define GS_EXCHANGES {exchanges}\n{LOOP}"))
+        .loop_form(LoopForm::Resident, subgroups);
+    Module::parse(&form.unwrap().lower(target).unwrap().words).unwrap()
+}
+
+#[test]
+fn a_loops_buffers_are_coherent_across_the_device_only_if_it_has_a_barrier() {
+    for (exchanges, coherent) in [("GS_BARRIER(0)", 2), ("GS_SUM(uint, total, 0)", 0)] {
+        let accesses = buffer_accesses(&lower_resident(exchanges, ROBUST));
+        assert_eq!(
+            accesses.iter().filter(|(_, is_coherent)| *is_coherent).count(),
+            coherent,
+            "{exchanges}"
+        );
+    }
+}
+
+#[test]
+fn mail_uses_wide_atomics_only_where_the_device_has_them() {
+    for has_wide_mail in [false, true] {
+        let module = lower_resident("", Target { has_wide_mail, ..ROBUST });
+        let wide = rspirv::spirv::Capability::Int64Atomics as u32;
+        assert_eq!(
+            module.globals_of(Op::Capability).any(|stated| stated.operands[0] == wide),
+            has_wide_mail
+        );
+    }
+}

@@ -126,7 +126,8 @@ impl Gpu {
             fences_are_barriers: self.adapter.quirks.fences_are_barriers,
             has_wide_mail: [Feature::Int64, Feature::Int64Atomics, Feature::Pointers]
                 .into_iter()
-                .all(|wide| self.info().has(wide)),
+                .all(|wide| self.info().has(wide))
+                && !self.adapter.quirks.loads_with_no_lanes,
         }
     }
 

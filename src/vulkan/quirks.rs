@@ -41,6 +41,8 @@ pub struct Quirks {
     pub miscounts_partial_subgroups: bool,
     /// What an invocation loaded in a loop turns to zero if others of its subgroup go round again.
     pub loses_early_lanes: bool,
+    /// A load through a pointer can run with no invocation active, and crash on a null address.
+    pub loads_with_no_lanes: bool,
 }
 
 impl Quirks {
@@ -54,6 +56,8 @@ impl Quirks {
             fences_are_barriers: false,
             miscounts_partial_subgroups: false,
             loses_early_lanes: false,
+            // Seen on 26.2, in a loop of polls.
+            loads_with_no_lanes: driver == DriverId::MESA_LLVMPIPE,
         };
         let unknown = Self { progress: Progress::None, ..fair };
         match driver {

@@ -36,14 +36,14 @@ fn check_hand_offs(by: &str, play: impl Fn(&mut Game<'_>) -> Result<()>) -> Outc
                 .define(by, "")
                 .specialise(0, threads),
         )?;
-        let (most_pairs, launches, rounds) = scaled(device, (2, 1, 10), (66, 6, 5000));
+        let (most_pairs, launches, rounds) = scaled(device, (2, 1, 10), (264, 2, 500));
         let can_pair = device.info().progress == Progress::Fair && !is_software(device);
         for (pairs, (cells_each, spacing)) in
             [1, most_pairs].into_iter().flat_map(|pairs| SHAPES.map(|shape| (pairs, shape)))
         {
             for _ in 0..launches {
                 let (tally, span) =
-                    (&mut stream.zeros(3)?, (threads * cells_each * spacing) as usize);
+                    (&mut stream.zeros(11)?, (threads * cells_each * spacing) as usize);
                 play(&mut Game {
                     stream,
                     kernel,
@@ -54,7 +54,7 @@ fn check_hand_offs(by: &str, play: impl Fn(&mut Game<'_>) -> Result<()>) -> Outc
                     spacing,
                     rounds,
                 })?;
-                let [stale, checks, players] = stream.download(&*tally)?[..] else {
+                let [stale, checks, players, ..] = stream.download(&*tally)?[..] else {
                     unreachable!()
                 };
                 // A channel's workgroups come and go, so it counts none.

@@ -81,6 +81,7 @@
 #define GS_MISUSE_WRONG_PHASE 7
 #define GS_MISUSE_STOPPED_APART 8
 #define GS_MISUSE_NOT_ONCE 9
+#define GS_MISUSE_SCATTERED_LANES 10
 
 // What a workgroup that timed out was waiting for.
 #define GS_WAIT_GRID_JOIN 0

@@ -17,7 +17,7 @@ use crate::harness::*;
 /// Whether this many small tiles are sure to run at once, even beside other tests. On a software
 /// driver, whether two do depends on its threads.
 fn is_sure_to_reside(device: &Device, tiles: usize) -> bool {
-    device.info().progress == Progress::Fair && tiles <= scaled(device, 1, 400)
+    device.info().progress == Progress::Fair && tiles <= scaled(device, 1, 320)
 }
 
 /// Split, automatic, and resident where that can be demanded.

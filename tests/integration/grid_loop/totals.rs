@@ -2,7 +2,7 @@
 
 use super::*;
 
-/// More than the invocations of 400 tiles, so that some contribute twice.
+/// More than the invocations of 320 tiles, so that some contribute twice.
 const MANY: usize = 30_000;
 
 struct Tiling {
@@ -12,7 +12,7 @@ struct Tiling {
 }
 
 /// Above 300 tiles, one gathers for all.
-const SMALL: Tiling = Tiling { size: [[40, 1, 1]; 2], counts: &[1, 2, 133, 400] };
+const SMALL: Tiling = Tiling { size: [[40, 1, 1]; 2], counts: &[1, 2, 133, 320] };
 
 /// `lowest` and `highest` are the type's extremes, and `is_sum` judges a total of some values.
 fn check_totals<T: Pod + Into<f64>>(

@@ -19,14 +19,16 @@ layout(binding = 0) buffer Cells { uint items[]; } cells;
 #endif
 
 layout(local_size_x_id = 0) in;
-layout(binding = 1) buffer Tally { uint stale, checks, players; };
+layout(binding = 1) buffer Tally { uint stale, checks, players, crowd[8]; };
 layout(push_constant) uniform P { uint cells_each, spacing, rounds; };
 
 uint own_checks = 0;
 
 uint cell_of(uint pair, uint q) { return ((pair * cells_each + q) * gl_WorkGroupSize.x + gl_LocalInvocationIndex) * spacing; }
 
+// Every workgroup first queues at one cache line, so that some of its writes are held up and a flag can pass them.
 void write(uint pair, uint number) {
+    for (uint turn = 0; turn < 4; turn++) atomicAdd(crowd[gl_LocalInvocationIndex & 6], 1);
     for (uint q = 0; q < cells_each; q++) cells.items[cell_of(pair, q)] = number;
 }
 

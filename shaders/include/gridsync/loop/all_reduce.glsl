@@ -5,7 +5,6 @@
 #ifndef GS_LOOP_ALL_REDUCE_GLSL
 #define GS_LOOP_ALL_REDUCE_GLSL
 
-#extension GL_KHR_shader_subgroup_ballot : require
 #include <gridsync/fence.glsl>
 #include <gridsync/loop/mailbox.glsl>
 
@@ -19,12 +18,12 @@ shared uvec4 gs_gathered[2][2u * GS_EXCHANGE_ROOM][GS_MOST_GATHERERS / 4u];
 // Where subgroups cannot be trusted, each invocation stands for one.
 uint gs_subgroup = gs_shuns_subgroups ? gl_LocalInvocationIndex : gl_SubgroupID;
 uint gs_subgroups = gs_shuns_subgroups ? gs_threads : gl_NumSubgroups;
-bool gs_leads_subgroup = gs_shuns_subgroups || subgroupElect();
+bool gs_leads_subgroup = gs_shuns_subgroups || gl_SubgroupInvocationID == 0u;
 
 // Gathering subgroups take the tiles in turn, and their lanes do likewise.
 uint gs_gatherers = min(gs_subgroups, GS_MOST_GATHERERS);
-uint gs_first_to_gather = (gs_shuns_subgroups ? 0u : subgroupBallotExclusiveBitCount(subgroupBallot(true))) * gs_gatherers + gs_subgroup;
-uint gs_gather_stride = (gs_shuns_subgroups ? 1u : subgroupBallotBitCount(subgroupBallot(true))) * gs_gatherers;
+uint gs_first_to_gather = (gs_shuns_subgroups ? 0u : gl_SubgroupInvocationID) * gs_gatherers + gs_subgroup;
+uint gs_gather_stride = (gs_shuns_subgroups ? 1u : gs_lanes) * gs_gatherers;
 
 // Between dispatches, the host's barriers do the work of fences.
 bool gs_is_fenced() { return gs_is_resident && gs_phase_is_among(gs_phases_with_barriers); }
@@ -38,6 +37,9 @@ void gs_sync_tile() {
 // Every invocation calls it as a phase ends. True if a barrier must come before the shares are folded.
 bool gs_leave_shares() {
     bool has_shares = false;
+    if (GS_EXCHANGE_COUNT != 0u && !gs_shuns_subgroups && gs_lanes != gl_SubgroupSize && gl_SubgroupInvocationID >= gs_lanes) {
+        gs_misuse = GS_MISUSE_SCATTERED_LANES;
+    }
     GS_FOR_EACH_EXCHANGE_OF_PHASE(i) {
         if (!gs_is_whole[i]) {
             uvec2 share = gs_combine_subgroup(gs_kinds[i], gs_contributions[i]);

@@ -5,7 +5,7 @@
 #ifndef GS_LOOP_OPERATORS_GLSL
 #define GS_LOOP_OPERATORS_GLSL
 
-#extension GL_KHR_shader_subgroup_arithmetic : require
+#extension GL_KHR_shader_subgroup_ballot : require
 #extension GL_KHR_shader_subgroup_shuffle : require
 #include <gridsync/loop/tile.glsl>
 
@@ -69,26 +69,21 @@ uvec2 gs_combine(GsKind kind, uvec2 a, uvec2 b) {
     return gs_is_float(kind) ? gs_bits_of(sum) : gs_bits_of(a.x + b.x);
 }
 
+uint gs_lanes = gl_NumSubgroups * gl_SubgroupSize == gs_threads ? gl_SubgroupSize : subgroupBallotBitCount(subgroupBallot(true));
+
+// Every invocation of the subgroup calls it, and its first gets the answer. Its lanes must be the lowest ones.
+//
+// The built-in reductions will not do: NVIDIA's driver 580 gives wrong maxima after a divergent loop,
+// and its float sum is a subroutine, so that several do not overlap.
 uvec2 gs_combine_subgroup(GsKind kind, uvec2 own) {
-    if (gs_shuns_subgroups) return own;
-    // NVIDIA's float sum is a subroutine, so several do not overlap. Shuffles do, but need full subgroups.
-    if (kind.operator == GS_OPERATOR_SUM && gs_is_float(kind) && gl_NumSubgroups * gl_SubgroupSize == gs_threads) {
-        [[unroll]] for (uint bit = 0u; bit < 7u; bit++) {
-            if (1u << bit < gl_SubgroupSize) {
-                uint low = gs_is_wide(kind) ? subgroupShuffleXor(own.y, 1u << bit) : 0u;
-                own = gs_combine(kind, own, uvec2(subgroupShuffleXor(own.x, 1u << bit), low));
-            }
+    [[unroll]] for (uint bit = 0u; bit < 7u; bit++) {
+        if (!gs_shuns_subgroups && 1u << bit < gl_SubgroupSize) {
+            uvec2 other = uvec2(subgroupShuffleXor(own.x, 1u << bit), gs_is_wide(kind) ? subgroupShuffleXor(own.y, 1u << bit) : 0u);
+            bool is_there = gs_lanes == gl_SubgroupSize || (gl_SubgroupInvocationID ^ 1u << bit) < gs_lanes;
+            own = gs_combine(kind, own, mix(uvec2(0u), other, bvec2(is_there)));
         }
-        return own;
     }
-    if (kind.operator != GS_OPERATOR_SUM) {
-        uint high = subgroupMax(own.x);
-        return uvec2(high, gs_is_wide(kind) ? subgroupMax(own.x == high ? own.y : 0u) : 0u);
-    }
-#if GS_HAS_DOUBLES
-    if (gs_is_wide(kind)) return gs_bits_of(subgroupAdd(gs_as_double(own)));
-#endif
-    return gs_is_float(kind) ? gs_bits_of(subgroupAdd(gs_as_float(own))) : gs_bits_of(subgroupAdd(own.x));
+    return own;
 }
 
 #endif
