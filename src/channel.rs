@@ -36,6 +36,7 @@ impl Stream {
 
 impl<'a, T: Pod> From<&'a mut Channel<T>> for Arg<'a> {
     fn from(channel: &'a mut Channel<T>) -> Self {
+        channel.slots.start_use();
         channel.slots.lend(FlagRole::Channel(channel.ring))
     }
 }

@@ -15,7 +15,8 @@ use crate::{Arg, Buffer, Error, Result, Stream, View, ViewMut};
 #[derive(Debug)]
 pub struct Flag<T> {
     payload: Buffer<T>,
-    words: Buffer<u32>,
+    /// Uses take these in turn, so that clearing one need not wait for the use before.
+    words: [Buffer<u32>; 2],
     producers: AtomicU32,
 }
 
@@ -31,7 +32,7 @@ pub struct FlagConsumer<'a, T>(&'a Flag<T>);
 impl<T: Pod> Flag<T> {
     /// The two halves for one hand-off.
     pub fn arm(&mut self) -> (FlagProducer<'_, T>, FlagConsumer<'_, T>) {
-        *self.producers.get_mut() = 0;
+        self.start_use();
         (FlagProducer(self), FlagConsumer(self))
     }
 
@@ -45,10 +46,15 @@ impl<T: Pod> Flag<T> {
         self.payload.view_mut()
     }
 
+    pub(crate) fn start_use(&mut self) {
+        *self.producers.get_mut() = 0;
+        self.words.reverse();
+    }
+
     pub(crate) fn lend<'a>(&'a self, role: FlagRole<'a>) -> Arg<'a> {
         Arg::flag::<T>(FlagLoan {
             payload: self.payload.view().region,
-            words: self.words.view().region,
+            words: self.words[0].view().region,
             role,
         })
     }
@@ -64,13 +70,15 @@ impl Stream {
         Error::check_limit(len as u64, u64::from(most_bytes) / size_of::<T>() as u64, || {
             "a payload's length".into()
         })?;
-        let words = self.zeros(abi::FLAGS_FIRST as usize + flags)?;
+        let words = abi::FLAGS_FIRST as usize + flags;
+        let words = [self.zeros(words)?, self.zeros(words)?];
         Ok(Flag { payload: self.zeros(len)?, words, producers: AtomicU32::new(0) })
     }
 }
 
 impl<'a, T: Pod> From<&'a mut Flag<T>> for Arg<'a> {
     fn from(flag: &'a mut Flag<T>) -> Self {
+        flag.start_use();
         flag.lend(FlagRole::Whole)
     }
 }

@@ -30,6 +30,15 @@ const uint NO_ROW = 0xffffffff;
 
 #define FOR(i, count) [[unroll]] for (uint i = 0; i < count; i++)
 
+// A double's two words go a row apart, so that neighbouring invocations fill whole cache lines.
+#if WORDS_IN_REAL == 1
+void send_real(uint at, float value) { gs_send(at, value); }
+float peek_real(uint tile, uint at) { return gs_peek_float(tile, at); }
+#else
+void send_real(uint at, double value) { FOR(word, 2) gs_send(word * TILE_ROWS + at, unpackDouble2x32(value)[word]); }
+double peek_real(uint tile, uint at) { return packDouble2x32(uvec2(gs_peek(tile, at), gs_peek(tile, TILE_ROWS + at))); }
+#endif
+
 uint in_tile(uint i) { return i * THREADS + gl_LocalInvocationIndex; }
 uint row_of(uint i) { return gs_tile() * TILE_ROWS + in_tile(i); }
 
@@ -52,7 +61,7 @@ bool load_matrix() {
     FOR(i, IMPORTS) {
         uint row = imports[gs_tile() * THREADS * IMPORTS + in_tile(i)];
         import_tiles[i] = row == NO_ROW ? GS_NO_TILE : row / TILE_ROWS;
-        import_words[i] = row % TILE_ROWS * WORDS_IN_REAL;
+        import_words[i] = row % TILE_ROWS;
     }
     return true;
 }
@@ -86,7 +95,7 @@ void move() {
         s[i] = fma(beta, s[i], w[i]);
         p[i] = fma(beta, p[i], r[i]);
         r[i] = fma(-alpha, s[i], r[i]);
-        if (exports[i]) gs_send(in_tile(i) * WORDS_IN_REAL, r[i]);
+        if (exports[i]) send_real(in_tile(i), r[i]);
     }
     FOR(i, ROWS) x[i] = fma(alpha, p[i], x[i]);
     over_r_dot_r = gs_step() == 0 ? Real(0) : 1 / r_dot_r();

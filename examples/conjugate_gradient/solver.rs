@@ -58,8 +58,7 @@ impl<T: Real> ConjugateGradient<T> {
         ];
         let source =
             Source::glsl(include_str!("conjugate_gradient.comp")).named("conjugate_gradient");
-        let source =
-            source.define("Real", T::GLSL).define("peek_real", format!("gs_peek_{}", T::GLSL));
+        let source = source.define("Real", T::GLSL);
         let kernel = device.kernel(
             sizes.into_iter().fold(source, |source, (name, size)| source.define(name, size)),
         )?;

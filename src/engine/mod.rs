@@ -117,13 +117,15 @@ impl Engine {
             region.block.note_use_by(stream);
         }
         let is_long = matches!(command.route(), Route::Upload | Route::Download);
+        // Its consumer is best placed in the same batch.
+        let can_end_batch = !command.is_producer();
         let mut state = self.lock_with_room(stream)?;
         state.check(state.scheduler.next_point(stream))?;
         let point = state.scheduler.push_command(stream, command);
         state.activity.note();
         if is_long {
             state.flush();
-        } else if state.scheduler.pending() >= state.batch_size {
+        } else if can_end_batch && state.scheduler.pending() >= state.batch_size {
             let next = (state.batch_size * 3 / 2).min(LARGEST_BATCH);
             state.flush();
             state.retire(&self.timelines);

@@ -182,7 +182,10 @@ impl<W: Work> Lanes<W> {
         let barrier =
             if route == Route::HostRead { None } else { lane.barrier_for(position, &needs) };
         lane.placed = position.seq;
-        lane.last_use = Some((self.clock, point.stream));
+        // A consumer is a guest on its producer's lane.
+        if producers_lane.is_none() {
+            lane.last_use = Some((self.clock, point.stream));
+        }
         if barrier.is_some() || !waits.is_empty() {
             lane.open_since = position.seq;
         }
