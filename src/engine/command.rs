@@ -129,10 +129,10 @@ pub enum Order {
     /// The same, but it may run beside the other side of a flag. Each gate ends once a producer has started.
     Flagged {
         is_producer: bool,
-        gates: Vec<Dispatch>,
+        gates: Box<[Dispatch]>,
     },
     /// It is queued by a host task that has claimed its uses, so it is ordered by this region alone.
-    InTask(Region),
+    InTask(Box<Region>),
 }
 
 pub struct Dispatch {
@@ -145,19 +145,21 @@ pub struct Dispatch {
 
 impl Dispatch {
     /// Adds what the kernel's patterns need to its arguments.
+    #[inline(always)]
     pub fn new(
         program: &Arc<Program>,
         groups: [u32; 3],
         mut arguments: Arguments,
         pushed: &Pushed,
         states: &Slots<LaunchState>,
+        order: Order,
     ) -> Result<Self> {
         if program.is_pushed_to {
             arguments.constants.extend_from_slice(pushed.bytes());
         }
         let take_state = || states.take(|| LaunchState::new(program.pipeline.gpu()));
         let state = program.uses_state.then(take_state).transpose()?;
-        Ok(Self { program: program.clone(), groups, arguments, state, order: Order::ByUses })
+        Ok(Self { program: program.clone(), groups, arguments, state, order })
     }
 }
 
@@ -178,7 +180,7 @@ impl Command {
     pub fn regions(&self) -> impl Iterator<Item = (&Region, Mode)> {
         let (uses, others): (&[_], _) = match self {
             Self::Dispatch(Dispatch { order: Order::InTask(baton), .. }) => {
-                (&[], [Some((baton, Mode::Update)), None])
+                (&[], [Some((&**baton, Mode::Update)), None])
             }
             Self::Dispatch(dispatch) => (&dispatch.arguments.uses, [None, None]),
             Self::Copy { source, target } => {

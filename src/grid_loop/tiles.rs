@@ -189,9 +189,15 @@ impl<'a> Feed<'a> {
     }
 
     fn dispatch(&self, program: &Arc<Program>, groups: [u32; 3], pushed: Pushed) -> Result<()> {
-        let dispatch =
-            Dispatch::new(program, groups, self.arguments.clone(), &pushed, &self.tiles.states)?;
-        let dispatch = Dispatch { order: Order::InTask(self.tiles.control.clone()), ..dispatch };
+        let order = Order::InTask(Box::new(self.tiles.control.clone()));
+        let dispatch = Dispatch::new(
+            program,
+            groups,
+            self.arguments.clone(),
+            &pushed,
+            &self.tiles.states,
+            order,
+        )?;
         // SAFETY: all forms of the kernel take the arguments that `open`'s caller vouched for, and the
         // grid was checked against the kernel.
         unsafe { self.tiles.engine.enqueue(self.stream, Command::Dispatch(dispatch)) }.map(drop)

@@ -121,6 +121,7 @@ impl Grid {
     }
 
     /// `None` if there are no workgroups. `ring` is that of the kernel's channel, if it has one.
+    #[inline]
     pub(crate) fn plan(self, program: &Program, ring: Option<Ring>) -> Result<Option<Plan>> {
         let wrong =
             |expected| Err(Error::WrongGrid { kernel: program.interface.name.clone(), expected });

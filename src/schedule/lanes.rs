@@ -136,6 +136,7 @@ impl<W: Work> Lanes<W> {
     }
 
     /// Places a command. `tail` is its stream's last command on a compute lane, and is kept up to date.
+    #[inline]
     pub fn place(
         &mut self,
         point: Point,

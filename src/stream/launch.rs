@@ -38,29 +38,29 @@ impl Stream {
         let Some(plan) = grid.plan(program, ring)? else { return Ok(()) };
 
         let (arguments, stand_ins) = self.stage(&bound)?;
-        let order = self.arm(&bound.flags)?;
+        let order = if bound.flags.is_empty() { Order::ByUses } else { self.arm(&bound.flags)? };
         if program.interface.kind == KernelKind::GridBarrier {
             // Unrelated work from earlier in the stream would otherwise keep workgroups from joining.
             self.stop_overlap()?;
         }
-        let enqueue = |index, arguments, order| {
-            let states = self.device.launch_states();
-            let dispatch =
-                Dispatch::new(program, plan.groups, arguments, &plan.pushed_to(index), states)?;
-            // SAFETY: the kernel is of this device, and `Bound` and `Grid` checked the rest against the kernel.
-            unsafe {
-                self.engine().enqueue(self.id, Command::Dispatch(Dispatch { order, ..dispatch }))
-            }
+        let states = self.device.launch_states();
+        let dispatch = |index, arguments, order| {
+            Dispatch::new(program, plan.groups, arguments, &plan.pushed_to(index), states, order)
         };
+        // SAFETY: the kernel is of this device, and `Bound` and `Grid` checked the rest against the kernel.
+        let enqueue =
+            |dispatch| unsafe { self.engine().enqueue(self.id, Command::Dispatch(dispatch)) };
         let last = plan.dispatches - 1;
-        (0..last)
-            .try_for_each(|index| enqueue(index, arguments.clone(), Order::ByUses).map(drop))?;
-        enqueue(last, arguments, order)?;
+        for index in 0..last {
+            enqueue(dispatch(index, arguments.clone(), Order::ByUses)?)?;
+        }
+        enqueue(dispatch(last, arguments, order)?)?;
         note_producer(&bound.flags, &plan);
         self.copy_back(stand_ins)
     }
 
     /// Queues whatever is needed to put arguments where the device can bind them.
+    #[inline(always)]
     pub(crate) fn stage<'a>(&self, bound: &Bound<'a>) -> Result<(Arguments, StandIns<'a>)> {
         let (mut uses, mut stand_ins) = (SmallVec::new(), Vec::new());
         for operand in &bound.descriptors {
@@ -113,7 +113,11 @@ impl Stream {
             }
         }
         let overlaps = (is_producer || !gates.is_empty()) && self.device.gpu().overlaps_flags();
-        Ok(if overlaps { Order::Flagged { is_producer, gates } } else { Order::ByUses })
+        Ok(if overlaps {
+            Order::Flagged { is_producer, gates: gates.into() }
+        } else {
+            Order::ByUses
+        })
     }
 
     fn gate(&self, words: RegionRef<'_>, producers: u32) -> Result<Dispatch> {
@@ -122,7 +126,14 @@ impl Stream {
         let args = [View::<u32>::new(words).into(), producers.into(), patience.budget.into()];
         let (arguments, _) = self.stage(&Bound::new(&program, &args)?)?;
         let plan = Plan::new(&program, [1; 3]);
-        Dispatch::new(&program, plan.groups, arguments, &plan.pushed, self.device.launch_states())
+        Dispatch::new(
+            &program,
+            plan.groups,
+            arguments,
+            &plan.pushed,
+            self.device.launch_states(),
+            Order::ByUses,
+        )
     }
 }
 
