@@ -41,7 +41,7 @@ impl Kernel {
             .chain(resident);
         let forms: Vec<_> = forms.map(|form| (form, OnceLock::new())).collect();
         in_parallel(forms.iter(), |(form, made)| {
-            let program = build(gpu, &shader.loop_form(*form, gpu.subgroups())?, cache)?;
+            let program = build(gpu, &shader.loop_form(*form, gpu.loop_target())?, cache)?;
             made.get_or_init(|| program);
             Ok(())
         })?;

@@ -20,12 +20,13 @@ impl Phases {
     }
 }
 
-/// How a device's subgroups behave.
+/// What a loop's forms need to know of a device.
 #[derive(Clone, Copy, Debug)]
-pub struct Subgroups {
-    pub narrowest: u32,
-    pub miscounts_partial: bool,
+pub struct LoopTarget {
+    pub narrowest_subgroup: u32,
+    pub miscounts_partial_subgroups: bool,
     pub loses_early_lanes: bool,
+    pub is_slow_to_compile: bool,
 }
 
 /// What one of a loop's pipelines does. Each has its own, so that it loads only what it uses.
@@ -140,7 +141,7 @@ impl GridLoop {
         &self,
         form: LoopForm,
         [x, y, z]: [u32; 3],
-        subgroups: Subgroups,
+        target: LoopTarget,
     ) -> [(ConstantKey, Number); 6] {
         let form = match form {
             LoopForm::SplitPhase(phase) => phase,
@@ -148,15 +149,16 @@ impl GridLoop {
             LoopForm::Resident => abi::FORM_RESIDENT,
         };
         let rows = y.saturating_mul(z);
-        let shuns_subgroups = subgroups.miscounts_partial && !x.is_multiple_of(subgroups.narrowest);
-        let narrowest = if shuns_subgroups { 1 } else { subgroups.narrowest };
+        let shuns_subgroups =
+            target.miscounts_partial_subgroups && !x.is_multiple_of(target.narrowest_subgroup);
+        let narrowest = if shuns_subgroups { 1 } else { target.narrowest_subgroup };
         [
             ("gs_form".into(), form.into()),
             ("gs_threads".into(), x.saturating_mul(rows).into()),
             // Some drivers start a new subgroup with each row.
             ("gs_most_subgroups".into(), x.div_ceil(narrowest).saturating_mul(rows).into()),
             ("gs_shuns_subgroups".into(), shuns_subgroups.into()),
-            ("gs_polls_together".into(), subgroups.loses_early_lanes.into()),
+            ("gs_polls_together".into(), target.loses_early_lanes.into()),
             ("gs_phases_write_buffers".into(), self.phases_write_buffers.into()),
         ]
     }

@@ -29,7 +29,7 @@ pub(crate) mod abi {
 
 use rspirv::spirv::{Op, Scope};
 
-pub(crate) use grid_loop::{LoopForm, LoopShape, Subgroups};
+pub(crate) use grid_loop::{LoopForm, LoopShape, LoopTarget};
 pub use interface::{
     Access, Constant, Elements, Field, Interface, KernelKind, Layout, Parameter, ParameterKind,
 };
@@ -134,17 +134,21 @@ impl Shader {
     }
 
     /// One of a grid loop's pipelines.
-    pub(crate) fn loop_form(&self, form: LoopForm, subgroups: Subgroups) -> Result<Self> {
+    pub(crate) fn loop_form(&self, form: LoopForm, target: LoopTarget) -> Result<Self> {
         let Interface { name, workgroup_size, .. } = self.interface();
         let constants = self
             .grid_loop
             .iter()
-            .flat_map(|grid_loop| grid_loop.constants(form, *workgroup_size, subgroups));
+            .flat_map(|grid_loop| grid_loop.constants(form, *workgroup_size, target));
         let make = || {
             let mut module = self.module.clone();
             passes::specialise(&mut module, &constants.collect::<Vec<_>>())?;
-            let types = Types::of(&module)?;
-            passes::unroll_marked_loops(&mut module, &types);
+            if target.is_slow_to_compile {
+                passes::forbid_unrolling(&mut module);
+            } else {
+                let types = Types::of(&module)?;
+                passes::unroll_marked_loops(&mut module, &types);
+            }
             Self::reflect(module, self.entry.clone(), name, self.unchecked)
         };
         make().map_err(|problem| problem.in_kernel(name))

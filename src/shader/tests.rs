@@ -211,9 +211,14 @@ const LOOP: &str = "
     void gs_end() {}";
 
 fn lower_resident(exchanges: &str, target: Target) -> Module {
-    let subgroups = Subgroups { narrowest: 32, miscounts_partial: false, loses_early_lanes: false };
+    let of_loop = LoopTarget {
+        narrowest_subgroup: 32,
+        miscounts_partial_subgroups: false,
+        loses_early_lanes: false,
+        is_slow_to_compile: false,
+    };
     let form = compile(&format!("#define GS_EXCHANGES {exchanges}\n{LOOP}"))
-        .loop_form(LoopForm::Resident, subgroups);
+        .loop_form(LoopForm::Resident, of_loop);
     Module::parse(&form.unwrap().lower(target).unwrap().words).unwrap()
 }
 

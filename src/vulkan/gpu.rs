@@ -12,7 +12,7 @@ use rspirv::spirv::Capability;
 use super::adapter::Family;
 use super::instance::LIFECYCLE;
 use super::{Adapter, DeviceInfo, Feature, Patience, Progress, failed};
-use crate::shader::{Lowered, Subgroups, Target};
+use crate::shader::{LoopTarget, Lowered, Target};
 use crate::{Error, Result};
 
 /// Allocations start small, so that a small program starts quickly, and double up to the larger size.
@@ -110,10 +110,11 @@ impl Gpu {
         self.info().progress == Progress::Fair && !self.adapter.instance.is_validated()
     }
 
-    pub fn subgroups(&self) -> Subgroups {
-        Subgroups {
-            narrowest: self.adapter.narrowest_subgroup,
-            miscounts_partial: self.adapter.quirks.miscounts_partial_subgroups,
+    pub fn loop_target(&self) -> LoopTarget {
+        LoopTarget {
+            narrowest_subgroup: self.adapter.narrowest_subgroup,
+            miscounts_partial_subgroups: self.adapter.quirks.miscounts_partial_subgroups,
+            is_slow_to_compile: self.adapter.quirks.is_slow_to_compile,
             loses_early_lanes: self.adapter.quirks.loses_early_lanes,
         }
     }

@@ -41,6 +41,8 @@ pub struct Quirks {
     pub miscounts_partial_subgroups: bool,
     /// What an invocation loaded in a loop turns to zero if others of its subgroup go round again.
     pub loses_early_lanes: bool,
+    /// Its compiler's time grows much faster than the code, to minutes for a few unrolled all-reduces.
+    pub is_slow_to_compile: bool,
     /// A load through a pointer can run with no invocation active, and crash on a null address.
     pub loads_with_no_lanes: bool,
 }
@@ -56,6 +58,7 @@ impl Quirks {
             fences_are_barriers: false,
             miscounts_partial_subgroups: false,
             loses_early_lanes: false,
+            is_slow_to_compile: false,
             // Seen on 26.2, in a loop of polls.
             loads_with_no_lanes: driver == DriverId::MESA_LLVMPIPE,
         };
@@ -67,9 +70,12 @@ impl Quirks {
             | DriverId::INTEL_OPEN_SOURCE_MESA
             | DriverId::INTEL_PROPRIETARY_WINDOWS => fair,
             // A started workgroup has a thread of the operating system.
-            DriverId::GOOGLE_SWIFTSHADER => {
-                Self { patience: Patience::SWIFTSHADER, loses_early_lanes: true, ..fair }
-            }
+            DriverId::GOOGLE_SWIFTSHADER => Self {
+                patience: Patience::SWIFTSHADER,
+                loses_early_lanes: true,
+                is_slow_to_compile: true,
+                ..fair
+            },
             DriverId::MESA_LLVMPIPE if mesa_major(driver_info).is_some_and(|major| major >= 25) => {
                 fair
             }

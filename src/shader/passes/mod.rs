@@ -26,7 +26,7 @@ pub use pushed::append_pushed_words;
 pub use specialise::specialise;
 pub use state_functions::write_state_functions;
 pub use tables::share_tables;
-pub use unroll::unroll_marked_loops;
+pub use unroll::{forbid_unrolling, unroll_marked_loops};
 pub use wide_mail::widen_mail;
 
 use super::module::{Id, Module, string_operand};

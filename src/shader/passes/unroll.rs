@@ -74,6 +74,13 @@ pub fn unroll_marked_loops(module: &mut Module, types: &Types) {
     module.globals.splice(after_last..after_last, copies);
 }
 
+/// The opposite, for a driver that would take minutes over the unrolled code.
+pub fn forbid_unrolling(module: &mut Module) {
+    for marks in module.functions.iter_mut().flatten().filter(|marks| marks.op == Op::LoopMerge) {
+        marks.operands.splice(2.., [LoopControl::DONT_UNROLL.bits()]);
+    }
+}
+
 /// Puts a constant wherever the counter is read. Without that, NVIDIA's compiler leaves arrays of doubles in memory.
 fn fix_counter(module: &mut Module, code: &mut [Instruction], counter: Id, value: u32) {
     let loads = code.iter().filter(|load| load.op == Op::Load && load.operands[0] == counter);
