@@ -203,8 +203,10 @@ fn a_slow_producer_is_waited_for_and_a_vast_consumer_does_not_starve_it() -> Out
 #[test]
 fn a_flag_that_is_not_set_fails_its_consumer_and_can_be_used_again() -> Outcome {
     ordered_and_overlapping(|pipeline| {
+        let start = std::time::Instant::now();
         pipeline.send(Sending { flag: 1, ..Sending::default() })?;
         assert_fails(&pipeline.streams[2], &["LAST timed out", "a flag that was not set"]);
+        eprintln!("the unset flag was reported after {:?}", start.elapsed());
         assert_eq!(pipeline.streams[0].recover()?, None);
 
         pipeline.send(Sending { flag: 2, ..Sending::default() })?;
@@ -284,8 +286,21 @@ const ECHO: &str = "
     }
     #endif";
 
+/// Vulkan does not promise that two queues overlap, so that half of this may try a few devices.
 #[test]
 fn a_consumer_reads_before_its_producer_ends() -> Outcome {
+    for _ in 0..4 {
+        let mut late_overlapped = true;
+        check_overlap(&mut late_overlapped)?;
+        if late_overlapped {
+            return Ok(());
+        }
+    }
+    anyhow::bail!("a late consumer never overlapped its producer")
+}
+
+/// Clears `late_overlapped` if a consumer on another queue should have overlapped its producer, and did not.
+fn check_overlap(late_overlapped: &mut bool) -> Outcome {
     on_unvalidated_device(|device, sender| {
         let kernel = |role| {
             // SAFETY: indices are within the payload. The echo is not declared, since that would order
@@ -321,12 +336,13 @@ fn a_consumer_reads_before_its_producer_ends() -> Outcome {
             let seen = (0..scaled(device, 1, 10))
                 .map(|_| overlaps(is_late))
                 .collect::<Result<Vec<_>>>()?;
-            // Whether one submission overlaps the next on a single queue is the driver's choice.
-            let is_open = can_overlap && is_late && !device.info().has(Feature::SeveralQueues);
-            assert!(
-                is_open || seen.contains(&true) == can_overlap,
-                "late: {is_late}, overlapped: {seen:?}"
-            );
+            if can_overlap && is_late {
+                // Whether one submission overlaps the next on a single queue is the driver's choice.
+                *late_overlapped =
+                    seen.contains(&true) || !device.info().has(Feature::SeveralQueues);
+            } else {
+                assert_eq!(seen.contains(&true), can_overlap, "late: {is_late}");
+            }
         }
         Ok(())
     })
