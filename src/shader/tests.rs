@@ -245,3 +245,17 @@ fn mail_uses_wide_atomics_only_where_the_device_has_them() {
         );
     }
 }
+
+#[test]
+fn a_function_that_the_loader_writes_must_have_the_headers_signature() {
+    // The macro renames the header's function, which leaves its name to one of the kernel's own.
+    let impostor =
+        LOOP.replace("#include", "#define gs_save_changed_state renamed\n#include").replace(
+            "void gs_end() {}",
+            "#undef gs_save_changed_state
+         void gs_save_changed_state(const float x) {}
+         void gs_end() { gs_save_changed_state(1.0); }",
+        );
+    let error = compile(&impostor).lower(ROBUST).err().unwrap().to_string();
+    assert!(error.contains("has been changed"), "{error}");
+}

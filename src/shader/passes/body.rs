@@ -12,15 +12,26 @@ pub struct Body<'m> {
     block: Id,
 }
 
-/// Replaces a function's body with what `write` emits, given its `N` parameters. That returns the result, if any.
+fn is_not_ours() -> Problem {
+    Problem::unsupported("one of the functions of gridsync's headers has been changed")
+}
+
+/// The place of a function, which must have this result and these parameters. A kernel could define its own
+/// under the header's name, and code written for another signature would be invalid.
+pub fn place_of(module: &mut Module, function: Id, signature: &[Id]) -> Result<usize, Problem> {
+    let ty = module.declare(Op::TypeFunction, 0, signature);
+    let is_it = |body: &Vec<Instruction>| body[0].id == function && body[0].operands[1] == ty;
+    module.functions.iter().position(is_it).ok_or_else(is_not_ours)
+}
+
+/// Replaces a function's body with what `write` emits, given its parameters. That returns the result, if any.
 pub fn replace_body<const N: usize>(
     module: &mut Module,
     function: Id,
+    (result, parameters): (Id, [Id; N]),
     write: impl FnOnce(&mut Body<'_>, [Id; N]) -> Option<Id>,
 ) -> Result<(), Problem> {
-    let is_not_ours = || Problem::invalid("one of the header's functions has been changed");
-    let index =
-        module.functions.iter().position(|body| body[0].id == function).ok_or_else(is_not_ours)?;
+    let index = place_of(module, function, &[&[result][..], &parameters].concat())?;
     let code: Vec<Instruction> =
         module.functions[index].iter().take_while(|i| i.op != Op::Label).cloned().collect();
     let parameters = code.iter().filter(|i| i.op == Op::FunctionParameter).map(|i| i.id);

@@ -5,11 +5,12 @@
 
 use rspirv::spirv::{Op, StorageClass};
 
-use super::body::{Body, replace_body};
+use super::body::{Body, place_of, replace_body};
 use crate::shader::grid_loop::find;
 use crate::shader::module::{Id, Module};
 use crate::shader::tile_state::{Leaf, Level, TileState};
 use crate::shader::types::Types;
+use crate::shader::usage::Usage;
 use crate::shader::{Problem, Scalar};
 
 /// An array that is indexed by a variable cannot stay in registers, but one this long would not fit them anyway.
@@ -24,7 +25,18 @@ pub fn write_state_functions(
     let (uint, rows) = (module.uint_type(), module.uint(state.rows as u32));
     let void = module.declare(Op::TypeVoid, 0, []);
 
-    replace_body(module, find(types, "gs_load_state")?, |body, [invocation]| {
+    for (helper, signature) in [(load_word, &[uint; 3][..]), (save_word, &[void, uint, uint, uint])]
+    {
+        place_of(module, helper, signature)?;
+        let usage = Usage::of(module, types, helper);
+        for name in ["gs_load_state", "gs_save_all_state", "gs_save_changed_state"] {
+            if usage.calls(find(types, name)?) {
+                return Err(Problem::unsupported(format!("`{name}` would call itself")));
+            }
+        }
+    }
+
+    replace_body(module, find(types, "gs_load_state")?, (void, [uint]), |body, [invocation]| {
         for leaf in &state.leaves {
             for_each_scalar(body, state, leaf, invocation, |body, pointer, places| {
                 let words: Vec<Id> = places
@@ -38,7 +50,7 @@ pub fn write_state_functions(
         None
     })?;
     for (name, saves_all) in [("gs_save_all_state", true), ("gs_save_changed_state", false)] {
-        replace_body(module, find(types, name)?, |body, [invocation]| {
+        replace_body(module, find(types, name)?, (void, [uint]), |body, [invocation]| {
             for leaf in state.leaves.iter().filter(|leaf| saves_all || leaf.changes) {
                 for_each_scalar(body, state, leaf, invocation, |body, pointer, places| {
                     let value = body.value(Op::Load, leaf.ty, [pointer]);

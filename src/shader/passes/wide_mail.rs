@@ -24,6 +24,7 @@ pub fn widen_mail(module: &mut Module, types: &Types, pushed: Id) -> Result<(), 
     }
     let (uint, wide) = (module.uint_type(), module.declare(Op::TypeInt, 0, [64, 0]));
     let pair = module.declare(Op::TypeVector, 0, [uint, 2]);
+    let void = module.declare(Op::TypeVoid, 0, []);
     let [relaxed, device] = [0, Scope::Device as u32].map(|number| module.uint(number));
 
     let place_of = |body: &mut Body<'_>, at: Id| {
@@ -51,14 +52,19 @@ pub fn widen_mail(module: &mut Module, types: &Types, pushed: Id) -> Result<(), 
         );
         body.value(Op::ConvertUToPtr, pointer, [address])
     };
-    replace_body(module, find(types, "gs_load_halves")?, |body, [at]| {
+    replace_body(module, find(types, "gs_load_halves")?, (pair, [uint]), |body, [at]| {
         let place = place_of(body, at);
         let word = body.value(Op::AtomicLoad, wide, [place, device, relaxed]);
         Some(body.value(Op::Bitcast, pair, [word]))
     })?;
-    replace_body(module, find(types, "gs_store_halves")?, |body, [at, halves]| {
-        let (place, word) = (place_of(body, at), body.value(Op::Bitcast, wide, [halves]));
-        body.statement(Op::AtomicStore, [place, device, relaxed, word]);
-        None
-    })
+    replace_body(
+        module,
+        find(types, "gs_store_halves")?,
+        (void, [uint, pair]),
+        |body, [at, halves]| {
+            let (place, word) = (place_of(body, at), body.value(Op::Bitcast, wide, [halves]));
+            body.statement(Op::AtomicStore, [place, device, relaxed, word]);
+            None
+        },
+    )
 }
