@@ -84,6 +84,10 @@ fn main() -> Result<(), Box<dyn Error>> {
         };
         let compiled = unit.compile().unwrap_or_else(|log| panic!("{name}:\n{log}"));
         assert!(compiled.warnings.is_empty(), "{name}:\n{}", compiled.warnings);
+        compiled
+            .included
+            .iter()
+            .for_each(|file| println!("cargo:rerun-if-changed={}", file.display()));
         let bytes: Vec<u8> = compiled.words.iter().flat_map(|word| word.to_le_bytes()).collect();
         let spirv = out.join(format!("{name}.spv"));
         fs::write(&spirv, bytes)?;

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::Location;
+use crate::{Format, Location};
 
 /// The result of a gridsync call.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -25,11 +25,11 @@ pub enum Error {
     #[error("cannot read {}: {reason}", path.display())]
     File { path: PathBuf, reason: String },
 
-    /// A trace's file could not be made.
-    #[error("cannot write the trace {}: {reason}", path.display())]
-    Trace { path: PathBuf, reason: String },
+    /// A trace or a built kernel could not be written.
+    #[error("cannot write {}: {reason}", path.display())]
+    Write { path: PathBuf, reason: String },
 
-    /// GLSL does not compile, or the loader found a certain mistake in it. The log gives file and line.
+    /// A source does not compile, or the loader found a certain mistake in it. The log gives file and line.
     #[error("{kernel} does not compile:\n{log}")]
     Compile { kernel: String, log: String },
     /// The bytes are not a well-formed SPIR-V module.
@@ -74,6 +74,30 @@ pub enum Error {
     /// A view's bytes are not a whole number of aligned elements of another type.
     #[error("{bytes} bytes at offset {offset} cannot be viewed as `{element}`")]
     Cast { offset: u64, bytes: u64, element: &'static str },
+    /// An element type does not divide an image's texels.
+    #[error("a {}-byte texel of {format} is not a whole number of `{element}`", format.bytes())]
+    Texels { format: Format, element: &'static str },
+    /// The two sides of a copy differ in size or format.
+    #[error("an image that is {from} cannot be copied to one that is {to}")]
+    UnlikeImages { from: String, to: String },
+    /// The device lacks an optional feature or format.
+    #[error("{what} is not available on {device}")]
+    Unavailable { what: String, device: String },
+    /// A call needs a device that is the application's.
+    #[error("{what} needs a device from `Requirements::adopt`")]
+    NotAdopted { what: &'static str },
+    /// A wrapped buffer was created without a usage that a call needs.
+    #[error("the wrapped buffer lacks the usage {usage}, which {purpose} needs")]
+    MissingUsage { usage: &'static str, purpose: &'static str },
+    /// A buffer or semaphore was not made for sharing.
+    #[error("only what `{maker}` made can be exported")]
+    NotShared { maker: &'static str },
+    /// A signal would not raise its semaphore.
+    #[error("a semaphore cannot be signalled with {value} after {reached}: its value must rise")]
+    SemaphoreValue { value: u64, reached: u64 },
+    /// Something other than a buffer or view was given with a semaphore.
+    #[error("only buffers and views can go with a semaphore, and not {given}")]
+    NotBuffer { given: String },
     /// A size is beyond what the device or gridsync allows.
     #[error("{what} is {requested}, over the limit of {limit}")]
     Limit { what: String, requested: u64, limit: u64 },
@@ -83,9 +107,12 @@ pub enum Error {
     /// Only events from [`Stream::record_timed`](crate::Stream::record_timed) can be timed.
     #[error("the event has no time: {reason}")]
     Untimed { reason: &'static str },
-    /// A call cannot be part of a graph. The capture can go on without it.
-    #[error("{what} cannot be captured into a graph")]
+    /// A call cannot be part of a graph, or of the application's command buffer. The capture can go on without it.
+    #[error("{what} cannot be captured into a graph or a command buffer")]
     NotCapturable { what: &'static str },
+    /// A call needs a thread of the host's, which a graph has and the application's command buffer has not.
+    #[error("{what} needs the host, so it cannot be recorded into a command buffer")]
+    NotRecordable { what: &'static str },
     /// A graph's node cannot be made or changed as asked.
     #[error("node `{node}`: {reason}")]
     Node { node: String, reason: String },

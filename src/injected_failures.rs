@@ -27,8 +27,12 @@ const COUNT: &str = "#version 450
     void gs_phase(uint phase) { x++; }
     void gs_end() {}";
 
+const LOOK: &str = "#version 450
+    layout(binding = 0) uniform sampler2D picture;
+    void main() {}";
+
 /// Uses each kind of Vulkan object, through each kind of queueing.
-fn work(device: &Device, [add, count]: &[Shader; 2]) -> Result<()> {
+fn work(device: &Device, [add, count, look]: &[Shader; 3]) -> Result<()> {
     let (stream, other, add) = (device.stream()?, device.stream()?, device.kernel_from(add)?);
     let (mut x, mut again, one) =
         (stream.upload(&[1u32])?, stream.zeros::<u32>(1)?, Grid::groups(1));
@@ -41,13 +45,17 @@ fn work(device: &Device, [add, count]: &[Shader; 2]) -> Result<()> {
     stream.run_loop(&mut counting, 3, &mut x)?;
     let (pinned, mut long) = (device.pinned::<u32>(1 << 19)?, stream.zeros::<u32>(1 << 19)?);
     stream.copy(&pinned, &mut long)?;
+    let (picture, semaphore) = (stream.image([2, 2], Format::R8Unorm)?, device.semaphore()?);
+    stream.launch(&device.kernel_from(look)?, one, picture.sampled(Sampler::LINEAR))?;
+    stream.signal_semaphore(&semaphore, 1, ())?;
+    pollster::block_on(stream.download_async(&x)?)?;
     stream.record_timed()?.elapsed_since(&start)?;
     assert_eq!((stream.download(&x)?, stream.download(&long)?.len()), (vec![7], 1 << 19));
     other.synchronize()
 }
 
 /// The first error, and the device, which is dropped.
-fn run(options: &DeviceOptions, shaders: &[Shader; 2]) -> (Result<()>, Weak<Gpu>) {
+fn run(options: &DeviceOptions, shaders: &[Shader; 3]) -> (Result<()>, Weak<Gpu>) {
     let device = match options.open() {
         Ok(device) => device,
         Err(error) => return (Err(error), Weak::new()),
@@ -62,6 +70,7 @@ fn run(options: &DeviceOptions, shaders: &[Shader; 2]) -> (Result<()>, Weak<Gpu>
             device.capture(|| Ok(())).map(drop),
             stream.upload(&[1u8]).map(drop),
             stream.record().map(drop),
+            stream.image([1, 1], Format::R8Unorm).map(drop),
             stream.callback(drop),
             stream.flush(),
             stream.synchronize(),
@@ -78,7 +87,8 @@ fn run(options: &DeviceOptions, shaders: &[Shader; 2]) -> (Result<()>, Weak<Gpu>
 fn fail_each_call(loses_device: bool) -> (BTreeSet<&'static str>, Vec<Error>) {
     let (directory, leaks) = (tempfile::tempdir().unwrap(), Arc::new(Mutex::new(Vec::new())));
     let (shaders, noted) = (
-        [ADD, COUNT].map(|glsl| Shader::compile(Source::glsl(glsl).named("suspect")).unwrap()),
+        [ADD, COUNT, LOOK]
+            .map(|glsl| Shader::compile(Source::glsl(glsl).named("suspect")).unwrap()),
         leaks.clone(),
     );
     let options =

@@ -21,7 +21,7 @@
 //! ```
 //!
 //! - A [`Device`] compiles a [`Source`] into a [`Kernel`], and makes [`Stream`]s.
-//! - A stream makes [`Buffer`]s and queues launches, copies and primitives: [reduce](Stream::reduce),
+//! - A stream makes [`Buffer`]s and [`Image`]s, and queues launches, copies and primitives: [reduce](Stream::reduce),
 //!   [scan](Stream::inclusive_scan), [select](Stream::select) and [sort](Stream::sort).
 //! - Order follows from what each command reads and writes. [`Event`]s add any more that is wanted.
 //! - A [`Graph`] replays captured calls. The device can [size a launch](Stream::launch_indirect),
@@ -30,10 +30,11 @@
 //!   [`AppendList`]) and `<gridsync/grid_sync.glsl>` (with [`Grid::resident`]) share results between
 //!   workgroups. A [`Flag`] or a [`Channel`] hands data to one that is already running.
 //! - A [`GridLoop`] takes millions of dependent steps, with its data kept on chip where it fits.
+//! - [`interop`] puts all that in an application's own Vulkan device, or beside CUDA.
 //!
 //! # Why it is safe
 //!
-//! GLSL is loaded with every index checked, so a kernel reaches only its arguments. Those are checked
+//! GLSL and WGSL are loaded with every index checked, so a kernel reaches only its arguments. Those are checked
 //! against what the kernel does with them, each command keeps its buffers alive, and new buffers are
 //! filled. SPIR-V and pointers escape those checks, so their [`Source`] is `unsafe` to make.
 
@@ -47,8 +48,10 @@ mod error;
 mod flag;
 mod graph;
 mod grid_loop;
+mod image;
 #[cfg(all(test, feature = "glsl"))]
 mod injected_failures;
+pub mod interop;
 mod kernel;
 mod parallel;
 mod primitives;
@@ -71,13 +74,14 @@ pub use error::{Error, Result};
 pub use flag::{Flag, FlagConsumer, FlagProducer};
 pub use graph::{Branch, Graph};
 pub use grid_loop::{Ending, GridLoop, LoopReport, LoopRun, SplitReason, Strategy};
+pub use image::Image;
 pub use kernel::{Arg, Args, Extent, Grid, Kernel, Uses, Value};
 pub use primitives::{
     Combine, Count, Keep, Numeric, Operator, Predicate, Reduce, Sequence, SequenceMut, Sort,
 };
 pub use shader::{
-    Access, Constant, ConstantKey, Elements, Field, Interface, KernelKind, Layout, Location,
-    Number, Parameter, ParameterKind, Scalar, Shader, Source,
+    Access, Constant, ConstantKey, Elements, Field, Format, Interface, KernelKind, Layout,
+    Location, Number, Parameter, ParameterKind, Scalar, Shader, Source, build_kernel,
 };
-pub use stream::{Event, Indirect, Stream};
-pub use vulkan::{DeviceInfo, DeviceKind, Feature, Limits, Progress};
+pub use stream::{Event, Indirect, Pending, Stream};
+pub use vulkan::{DeviceInfo, DeviceKind, Edge, Feature, FormatSupport, Limits, Progress, Sampler};

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use gridsync::{Buffer, Grid, Kernel, Stream};
 
 use crate::results::Timing;
-use crate::session::{Job, Session};
+use crate::session::{Job, NO_TWIN, Session};
 
 pub const KINDS_WITH_WGPU_TWIN: [&str; 3] = ["chain", "round-trip", "read-back"];
 const THREADS: usize = 4;
@@ -16,6 +16,13 @@ pub fn rows(session: &mut Session) -> Result<()> {
     session.row("launch.threads", Job::new("threads", 2000 * THREADS, THREADS, 9), threads)?;
     session.row("launch.round-trip", Job::new("round-trip", 1, 0, 20_001), chain)?;
     session.row("launch.read-back", Job::new("read-back", 1, 0, 20_001), read_back)?;
+    session.row("launch.await", Job::new("read-back", 1, 0, 2001), awaited)?;
+    session.row("launch.streams", Job::new(NO_TWIN, 2048, 64, 21), streams)?;
+    for (name, shape) in [("flat", [1_000_003, 1]), ("folded", [1, 1_000_003])] {
+        session.row(&format!("launch.{name}"), Job::new(NO_TWIN, 20, 0, 9), |session, job| {
+            wide(session, job, shape)
+        })?;
+    }
     session.row("launch.allocating", Job::new("allocating", 2000, 1 << 18, 9), allocating)?;
     session.row_with_memory("launch.million", Job::new("long-chain", 1_000_000, 0, 1), million)
 }
@@ -100,6 +107,39 @@ fn read_back(session: &Session, job: Job) -> Result<Timing> {
         launches += 1;
         counter.check(launches)
     })
+}
+
+fn awaited(session: &Session, job: Job) -> Result<Timing> {
+    let (mut counter, mut launches) = (Counter::new(session)?, 0);
+    job.time(|| {
+        counter.launch()?;
+        launches += 1;
+        ensure!(
+            pollster::block_on(counter.stream.download_async(&counter.count)?)? == [launches],
+            "the count is wrong"
+        );
+        Ok(())
+    })
+}
+
+/// One thread feeds many chains in turn, each on a stream of its own.
+fn streams(session: &Session, job: Job) -> Result<Timing> {
+    let mut counters = (0..job.size).map(|_| Counter::new(session)).collect::<Result<Vec<_>>>()?;
+    let each = job.count.div_ceil(job.size);
+    let time = job.time(|| {
+        (0..each).try_for_each(|_| counters.iter_mut().try_for_each(Counter::launch))?;
+        Ok(counters.iter().try_for_each(|counter| counter.stream.synchronize())?)
+    })?;
+    counters.iter().try_for_each(|counter| counter.check(each * job.batches())).map(|()| time)
+}
+
+fn wide(session: &Session, job: Job, shape: [usize; 2]) -> Result<Timing> {
+    let Counter { stream, kernel, mut count } = Counter::new(session)?;
+    let shape = shape.map(|axis| session.unless_smoke(axis, axis.min(66_000)));
+    let time = session
+        .time_calls(job, &stream, || stream.launch(&kernel, Grid::groups(shape), &mut count))?;
+    check_count(&stream, &count, shape[0] * shape[1] * (job.count * job.batches() + 1))
+        .map(|()| time)
 }
 
 /// Allocates a zeroed buffer, launches on it and drops it.

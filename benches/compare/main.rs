@@ -1,11 +1,19 @@
 //! Times gridsync beside CUDA and wgpu on the same device, checking every result.
 
+#[cfg(feature = "wgpu")]
+mod adopted;
+#[cfg(feature = "wgpu")]
+#[path = "../../examples/renderer/bridge.rs"]
+mod bridge;
 mod chart;
 mod cuda;
 mod event;
+mod first;
 mod flag;
 mod graph;
 mod grid_loop;
+mod image;
+mod languages;
 mod launch;
 #[path = "../../src/bin/gridsync/output.rs"]
 mod output;
@@ -18,7 +26,7 @@ mod session;
 mod sort;
 mod sync;
 mod transfer;
-#[cfg(feature = "wgpu-twin")]
+#[cfg(feature = "wgpu")]
 mod wgpu_twin;
 
 use std::path::PathBuf;
@@ -78,6 +86,7 @@ fn main() -> Result<()> {
 
 fn run(mut session: Session) -> Result<Results> {
     for rows in [
+        first::rows,
         launch::rows,
         event::rows,
         graph::rows,
@@ -88,6 +97,10 @@ fn run(mut session: Session) -> Result<Results> {
         reduce::rows,
         scan::rows,
         sort::rows,
+        languages::rows,
+        image::rows,
+        #[cfg(feature = "wgpu")]
+        adopted::rows,
     ] {
         rows(&mut session)?;
     }

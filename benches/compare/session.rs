@@ -64,7 +64,7 @@ pub struct Session {
     wanted: Vec<String>,
     smoke: bool,
     cuda: Option<Cuda>,
-    #[cfg(feature = "wgpu-twin")]
+    #[cfg(feature = "wgpu")]
     wgpu: Option<crate::wgpu_twin::Wgpu>,
     results: Results,
 }
@@ -77,18 +77,18 @@ impl Session {
             drop(results.absent.insert(peer.into(), format!("{why:#}")))
         };
         let cuda = Cuda::start(device.info()).map_err(|why| absent("cuda", why)).ok();
-        #[cfg(feature = "wgpu-twin")]
+        #[cfg(feature = "wgpu")]
         let wgpu =
             crate::wgpu_twin::Wgpu::open(device.info()).map_err(|why| absent("wgpu", why)).ok();
-        #[cfg(not(feature = "wgpu-twin"))]
-        absent("wgpu", anyhow::anyhow!("build with --features wgpu-twin"));
+        #[cfg(not(feature = "wgpu"))]
+        absent("wgpu", anyhow::anyhow!("build with --features wgpu"));
         report::print_heading(&results);
         let session = Self {
             device,
             wanted,
             smoke,
             cuda,
-            #[cfg(feature = "wgpu-twin")]
+            #[cfg(feature = "wgpu")]
             wgpu,
             results,
         };
@@ -175,17 +175,21 @@ impl Session {
         self.device.trim();
         let (mut row, mut absent) = (Row::new(name.to_owned(), time), Vec::new());
         row.host_bytes_grown = host_bytes_grown;
+        let sample = crate::languages::SAMPLES.iter().find(|sample| sample.kind == job.kind);
         match &mut self.cuda {
-            _ if job.kind == NO_TWIN => {}
+            _ if job.kind == NO_TWIN || sample.is_some() => {}
             Some(cuda) => row.us.extend(cuda.run(job).with_context(|| format!("{name} on CUDA"))?),
             None => absent.push("cuda"),
         }
-        if crate::launch::KINDS_WITH_WGPU_TWIN.contains(&job.kind) {
-            #[cfg(feature = "wgpu-twin")]
+        if crate::launch::KINDS_WITH_WGPU_TWIN.contains(&job.kind) || sample.is_some() {
+            #[cfg(feature = "wgpu")]
             if let Some(wgpu) = &self.wgpu {
                 row.us.insert(
                     "wgpu".into(),
-                    wgpu.run(job).with_context(|| format!("{name} on wgpu"))?.median,
+                    sample
+                        .map_or_else(|| wgpu.run(job), |sample| wgpu.run_sample(sample, job))
+                        .with_context(|| format!("{name} on wgpu"))?
+                        .median,
                 );
             }
             absent.extend(self.results.absent.contains_key("wgpu").then_some("wgpu"));

@@ -16,7 +16,7 @@ pub(crate) use pool::{FirstUser, Pool, Purpose};
 pub use view::{View, ViewMut};
 
 use crate::engine::{Block, Region, RegionRef};
-use crate::vulkan::RawBuffer;
+use crate::vulkan::{RawBuffer, Resource};
 use crate::{Device, Error, Result};
 
 /// Marks a [`Buffer`] that only the device reaches.
@@ -36,7 +36,8 @@ pub struct Buffer<T, M = DeviceOnly> {
 /// Bytes taken from a device's pool, which go back when this is dropped.
 pub(crate) struct Lease {
     device: Device,
-    purpose: Purpose,
+    /// `None` if the block is not the pool's.
+    purpose: Option<Purpose>,
     block: Arc<Block>,
     bytes: u64,
 }
@@ -45,7 +46,7 @@ impl Lease {
     /// The contents are unspecified.
     pub fn new(device: &Device, purpose: Purpose, bytes: u64, user: FirstUser) -> Result<Self> {
         let block = device.pool().take(device.engine(), purpose, bytes, user)?;
-        Ok(Self { device: device.clone(), purpose, block, bytes })
+        Ok(Self { device: device.clone(), purpose: Some(purpose), block, bytes })
     }
 
     pub fn region(&self) -> RegionRef<'_> {
@@ -71,7 +72,9 @@ impl Region {
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        self.device.pool().give_back(self.purpose, self.block.clone());
+        if let Some(purpose) = self.purpose {
+            self.device.pool().give_back(purpose, self.block.clone());
+        }
     }
 }
 
@@ -83,6 +86,27 @@ impl<T: Pod, M> Buffer<T, M> {
         len: usize,
         user: FirstUser,
     ) -> Result<Self> {
+        let lease = Lease::new(device, purpose, Self::bytes_of(len)?, user)?;
+        Ok(Self { lease, len, marker: PhantomData })
+    }
+
+    /// One that other code reaches too, so its memory can never be another's. `make` is given its size.
+    pub(crate) fn unpooled(
+        device: &Device,
+        len: usize,
+        make: impl FnOnce(u64) -> Result<RawBuffer>,
+    ) -> Result<Self> {
+        device.engine().check_device()?;
+        let bytes = Self::bytes_of(len)?;
+        let block = Arc::new(Block::new(Resource::Buffer(make(bytes)?), false));
+        Ok(Self {
+            lease: Lease { device: device.clone(), purpose: None, block, bytes },
+            len,
+            marker: PhantomData,
+        })
+    }
+
+    fn bytes_of(len: usize) -> Result<u64> {
         const {
             assert!(size_of::<T>() > 0, "a buffer's elements must have a size");
             assert!(
@@ -92,8 +116,7 @@ impl<T: Pod, M> Buffer<T, M> {
         }
         let most = isize::MAX as usize / size_of::<T>();
         Error::check_limit(len as u64, most as u64, || "a buffer's length".into())?;
-        let lease = Lease::new(device, purpose, (len * size_of::<T>()) as u64, user)?;
-        Ok(Self { lease, len, marker: PhantomData })
+        Ok((len * size_of::<T>()) as u64)
     }
 
     pub(crate) fn into_lease(self) -> Lease {
@@ -147,7 +170,7 @@ impl<T, M> fmt::Debug for Buffer<T, M> {
             "Buffer<{}>({} elements, {:?})",
             std::any::type_name::<T>(),
             self.len,
-            self.lease.purpose
+            self.lease.purpose.unwrap_or(Purpose::Device)
         )
     }
 }

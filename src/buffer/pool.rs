@@ -13,7 +13,7 @@ use rustc_hash::FxHashMap;
 
 use crate::engine::{Block, CaptureId, Engine};
 use crate::schedule::StreamId;
-use crate::vulkan::{Gpu, Memory, RawBuffer};
+use crate::vulkan::{Gpu, Memory, RawBuffer, Resource};
 use crate::{Error, Feature, Result};
 
 /// Device buffers up to this size are mapped where that can be, which spares staging them.
@@ -222,7 +222,7 @@ impl Pool {
             Purpose::Pinned => in_memory(Memory::Pinned),
             Purpose::Mapped => in_memory(Memory::Mapped),
         }?;
-        Ok(Arc::new(Block::new(raw, purpose != Purpose::Device)))
+        Ok(Arc::new(Block::new(Resource::Buffer(raw), purpose != Purpose::Device)))
     }
 }
 

@@ -14,8 +14,8 @@ pub use options::{DeviceOptions, Survey};
 pub use selection::Selector;
 
 use crate::buffer::Pool;
-use crate::engine::{Engine, LaunchState, Outputs, Program, Service, Slots};
-use crate::vulkan::{Adapter, Bundles, Debugging, Gpu, PipelineCache, Timestamps};
+use crate::engine::{Engine, LaunchState, Outputs, Program, Service, Slots, Variant};
+use crate::vulkan::{Bundles, Gpu, Guests, PipelineCache, Timestamps};
 use crate::{DeviceInfo, Error, Kernel, Result, Shader, Source, built_in};
 
 /// An open GPU, or a software stand-in for one. Clones share it.
@@ -35,6 +35,7 @@ struct Shared {
     launch_states: Slots<LaunchState>,
     timestamps: Slots<Timestamps>,
     bundles: Bundles,
+    guests: Guests,
 }
 
 impl Device {
@@ -43,13 +44,8 @@ impl Device {
         DeviceOptions::from_env()?.open()
     }
 
-    fn open(
-        adapter: Adapter,
-        pipeline_cache: PipelineCache,
-        debugging: Debugging,
-        outputs: Outputs,
-    ) -> Result<Self> {
-        let gpu = Gpu::open(adapter, debugging)?;
+    /// `gpu` is a new one.
+    fn start(gpu: Arc<Gpu>, pipeline_cache: PipelineCache, outputs: Outputs) -> Result<Self> {
         tracing::info!(device = %gpu.info(), progress = ?gpu.info().progress, "opened");
         Ok(Self(Arc::new(Shared {
             // SAFETY: the device was opened just now, so this is its only service.
@@ -61,6 +57,7 @@ impl Device {
             launch_states: Slots::default(),
             timestamps: Slots::default(),
             bundles: Bundles::default(),
+            guests: Guests::default(),
         })))
     }
 
@@ -86,7 +83,13 @@ impl Device {
         self.0.pool.cached_bytes()
     }
 
-    /// Gives that memory back to the driver. An allocation that would otherwise fail does so itself.
+    /// How often it has had to allocate memory, for a buffer or image that its cache could not supply. A loop that has
+    /// warmed up leaves this as it is.
+    pub fn allocations(&self) -> u64 {
+        self.0.gpu.allocations()
+    }
+
+    /// Gives cached memory back to the driver. An allocation that would otherwise fail does so itself.
     pub fn trim(&self) {
         self.engine().retire();
         self.0.pool.trim();
@@ -98,8 +101,12 @@ impl Device {
         self.0.built_in.get(self, name, constants, || built_in::source(name))
     }
 
-    pub(crate) fn guarded(&self, program: &Program) -> Result<Arc<Program>> {
-        Kernel::guarded(program, &self.0.pipeline_cache)
+    pub(crate) fn variant(&self, program: &Program, variant: Variant) -> Result<Arc<Program>> {
+        Kernel::variant(program, variant, &self.0.pipeline_cache)
+    }
+
+    pub(crate) fn guests(&self) -> &Guests {
+        &self.0.guests
     }
 
     pub(crate) fn bundles(&self) -> &Bundles {

@@ -7,7 +7,9 @@ use std::sync::{Arc, Once};
 use super::nvidia::{self, Obstacle};
 use super::selection::{Selector, rank};
 use crate::engine::Outputs;
-use crate::vulkan::{Adapter, Debugging, Instance, PipelineCache, ValidationHandler};
+use crate::vulkan::{
+    Adapter, Debugging, Gpu, Instance, ONE_QUEUE, PipelineCache, ValidationHandler,
+};
 use crate::{Device, DeviceInfo, DeviceKind, Error, Feature, Progress, Result};
 
 /// Settings for opening a device. They start from the environment:
@@ -205,19 +207,36 @@ impl DeviceOptions {
                 )
             });
         }
-        Device::open(
-            adapter,
+        self.start(|debugging| Gpu::open(adapter, debugging))
+    }
+
+    pub(crate) fn start(&self, open: impl FnOnce(Debugging) -> Result<Arc<Gpu>>) -> Result<Device> {
+        Device::start(
+            open(self.debugging)?,
             PipelineCache::new(self.cache_directory.clone()),
-            self.debugging,
             self.outputs.clone(),
         )
     }
 
+    pub(crate) fn adopted_adapter(
+        &self,
+        instance: &Arc<Instance>,
+        physical_device: ash::vk::PhysicalDevice,
+    ) -> Result<Adapter> {
+        Adapter::adopted(instance, physical_device, &self.hidden)
+            .map(|adapter| self.limit_progress(adapter))
+    }
+
+    fn limit_progress(&self, mut adapter: Adapter) -> Adapter {
+        if self.without_progress {
+            adapter.info.progress = Progress::None;
+        }
+        adapter
+    }
+
     /// The adapters are those of the survey's devices.
     fn find_adapters(&self) -> (Result<Vec<Adapter>>, Survey) {
-        let one_queue = [Feature::SeveralQueues, Feature::TransferQueues]
-            .into_iter()
-            .filter(|_| self.debugging.is_serial);
+        let one_queue = ONE_QUEUE.into_iter().filter(|_| self.debugging.is_serial);
         let hidden: Vec<Feature> = self.hidden.iter().copied().chain(one_queue).collect();
         let found = Instance::new(self.validation.clone(), self.debugging.is_checked)
             .and_then(|instance| Adapter::all(&instance, &hidden));
@@ -226,12 +245,9 @@ impl DeviceOptions {
             let mut adapters: Vec<Adapter> = found
                 .into_iter()
                 .filter_map(|found| found.map_err(|why| unsuitable.push(why)).ok())
+                .map(|adapter| self.limit_progress(adapter))
                 .collect();
             adapters.sort_by_key(|adapter| rank(adapter.info.kind, adapter.info.memory_bytes));
-            adapters
-                .iter_mut()
-                .filter(|_| self.without_progress)
-                .for_each(|adapter| adapter.info.progress = Progress::None);
             adapters
         });
         let devices: Vec<DeviceInfo> =

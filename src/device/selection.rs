@@ -17,6 +17,8 @@ pub enum Selector {
     Index(usize),
     /// One whose name contains this, in any case.
     Name(String),
+    /// The one with this [`uuid`](DeviceInfo::uuid), as CUDA gives it.
+    Uuid([u8; 16]),
 }
 
 /// A longer number is part of a name, as in `4090`.
@@ -41,6 +43,9 @@ impl fmt::Display for Selector {
             Self::Gpu => f.write_str("suitable GPU"),
             Self::Index(index) => write!(f, "suitable device with index {index}"),
             Self::Name(part) => write!(f, "suitable device with \"{part}\" in its name"),
+            Self::Uuid(uuid) => {
+                write!(f, "suitable device with the UUID {:032x}", u128::from_be_bytes(*uuid))
+            }
         }
     }
 }
@@ -51,6 +56,7 @@ impl Selector {
             Self::Best => true,
             Self::Gpu => device.kind != DeviceKind::Software,
             Self::Index(index) => device.index == *index,
+            Self::Uuid(uuid) => device.uuid == *uuid,
             Self::Name(part) => device.name.to_lowercase().contains(&part.to_lowercase()),
         }
     }

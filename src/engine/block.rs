@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use slotmap::Key;
 
 use crate::schedule::{Access, History, Mode, StreamId};
-use crate::vulkan::{Memory, RawBuffer, Span};
+use crate::vulkan::{Memory, Resource, Span};
 
 /// Tells one capture from any other.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,6 +19,7 @@ pub struct CaptureId(u64);
 impl CaptureId {
     const NONE: u64 = 0;
     const ANY: u64 = u64::MAX;
+    const LODGED: u64 = u64::MAX - 1;
 
     pub fn fresh() -> Self {
         static NEXT: AtomicU64 = AtomicU64::new(CaptureId::NONE + 1);
@@ -28,20 +29,21 @@ impl CaptureId {
 
 /// Memory, and the record of who is using it.
 pub struct Block {
-    pub raw: RawBuffer,
+    pub raw: Resource,
     pub history: Mutex<History>,
     /// The host reads it directly, so every batch that writes it ends by exposing it.
     pub shared_with_host: bool,
     /// The stream that used it last, as a hint for the pool.
     last_stream: AtomicU64,
-    /// The capture whose scratch it is, or `ANY` if a graph relies on its contents.
+    /// The capture whose scratch it is, `ANY` if a graph relies on its contents, or `LODGED` if only the application's
+    /// command buffers have.
     captured_by: AtomicU64,
     /// The slices of it that the host holds, for reading and for writing.
     host_loans: [AtomicUsize; 2],
 }
 
 impl Block {
-    pub fn new(raw: RawBuffer, shared_with_host: bool) -> Self {
+    pub fn new(raw: Resource, shared_with_host: bool) -> Self {
         let (history, last_stream, captured_by, host_loans) = Default::default();
         Self { raw, history, shared_with_host, last_stream, captured_by, host_loans }
     }
@@ -65,6 +67,13 @@ impl Block {
     pub fn note_capture_by(&self, capture: CaptureId) {
         if !self.is_scratch_of(capture) {
             self.note_capture();
+        }
+    }
+
+    /// The same for a capture that runs once. Once that is over, the block may go back to the pool.
+    pub fn note_lodging_by(&self, capture: CaptureId) {
+        if !self.is_scratch_of(capture) && !self.holds_data_of_graph() {
+            self.captured_by.store(CaptureId::LODGED, Relaxed);
         }
     }
 
@@ -135,7 +144,7 @@ impl<B: AsRef<Block>> Region<B> {
     }
 
     pub fn span(&self) -> Span<'_> {
-        Span { buffer: &self.block.as_ref().raw, offset: self.offset, bytes: self.bytes }
+        Span { of: &self.block.as_ref().raw, offset: self.offset, bytes: self.bytes }
     }
 
     /// The region as the host sees it. It must be in mapped or pinned memory, and aligned for `T`.
@@ -153,6 +162,10 @@ impl<B: AsRef<Block>> Region<B> {
             first.expect("the region is mapped, and aligned"),
             self.bytes as usize / size_of::<T>(),
         )
+    }
+
+    pub fn is_image(&self) -> bool {
+        self.block.as_ref().raw.image().is_some()
     }
 
     pub fn is_pinned(&self) -> bool {

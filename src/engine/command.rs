@@ -6,8 +6,9 @@ use smallvec::SmallVec;
 
 use super::{LaunchState, Pushed, Region, Replay, Slot, Slots, Use};
 use crate::schedule::{Access, Mode, Route, Work};
+use crate::shader::abi::MOST_FOLDED;
 use crate::shader::{Interface, LoopShape, Lowered};
-use crate::vulkan::{Pipeline, Timestamps};
+use crate::vulkan::{Exchange, Pipeline, Sampler, Timestamps};
 use crate::{Error, Result};
 
 /// A copy to or from host memory this long pays for the hop to a transfer queue.
@@ -24,25 +25,35 @@ pub struct Program {
     /// If it is a grid loop, in which case this pipeline runs the stages around its steps.
     pub grid_loop: Option<LoopProgram>,
     pub lowered: Lowered,
-    /// The form that takes one more descriptor, and does nothing if that holds zero.
-    pub guarded: OnceLock<Arc<Program>>,
+    /// By [`Variant`], each made on first use.
+    pub variants: [OnceLock<Arc<Program>>; 2],
+}
+
+/// A form of a program that takes one more descriptor.
+#[derive(Clone, Copy)]
+pub enum Variant {
+    /// It does nothing if that holds zero.
+    Guarded,
+    /// That holds the grid that it sees, which its dispatch need not have.
+    Folded,
 }
 
 impl Program {
-    /// The most workgroups along an axis. Past the second limit, gl_GlobalInvocationID would wrap.
-    pub fn most_groups(&self, axis: usize) -> u32 {
+    /// The most workgroups along an axis. Past the first limit, gl_GlobalInvocationID would wrap.
+    pub fn most_groups(&self, axis: usize, may_fold: bool) -> u32 {
         let size = self.interface.workgroup_size[axis];
         let without_wrapping = ((u32::MAX - (size - 1)) / size).saturating_add(1);
-        without_wrapping.min(self.pipeline.gpu().info().limits.workgroup_count[axis])
+        let in_dispatch = self.pipeline.gpu().info().limits.workgroup_count[axis];
+        without_wrapping.min(if may_fold { MOST_FOLDED.max(in_dispatch) } else { in_dispatch })
     }
 
-    pub fn too_many_groups(&self, axis: usize, requested: u64) -> Error {
-        let what = format!(
-            "the number of workgroups in {} for {}",
-            ["x", "y", "z"][axis],
-            self.interface.name
-        );
-        Error::Limit { what, requested, limit: self.most_groups(axis).into() }
+    /// With no axis, it is their total that is too many to fold.
+    pub fn too_many_groups(&self, axis: Option<usize>, requested: u64, may_fold: bool) -> Error {
+        let (along, limit) = axis.map_or(("all", MOST_FOLDED), |axis| {
+            (["x", "y", "z"][axis], self.most_groups(axis, may_fold))
+        });
+        let what = format!("the number of workgroups in {along} for {}", self.interface.name);
+        Error::Limit { what, requested, limit: limit.into() }
     }
 }
 
@@ -57,9 +68,10 @@ pub struct LoopProgram {
 /// What a kernel is given, in the form that a command keeps.
 #[derive(Clone)]
 pub struct Arguments {
-    /// One for each descriptor, then those that the kernel reaches by pointer.
+    /// One for each descriptor that is not a sampler, then those that the kernel reaches by pointer.
     pub uses: SmallVec<[Use; 3]>,
     pub descriptors: usize,
+    pub samplers: Box<[Sampler]>,
     pub constants: SmallVec<[u8; 32]>,
 }
 
@@ -135,6 +147,10 @@ pub enum Command {
         source: Region,
         target: Region,
     },
+    /// Zeroes an image, which must be the first thing done to it.
+    Clear(Region),
+    /// It is submitted alone. Its uses are what the other side does.
+    Exchange(Box<(Exchange, Vec<Use>)>),
     Timestamp(Arc<Slot<Timestamps>>),
     /// The host may read this mapped region once the command has ended.
     HostRead(Region),
@@ -152,6 +168,8 @@ impl Command {
             Self::Copy { source, target } => {
                 (&[], [Some((source, Mode::Read)), Some((target, Mode::Overwrite))])
             }
+            Self::Clear(image) => (&[], [Some((image, Mode::Overwrite)), None]),
+            Self::Exchange(exchange) => (&exchange.1, [None, None]),
             Self::Timestamp(_) => (&[], [None, None]),
             Self::HostRead(region) => (&[], [Some((region, Mode::Read)), None]),
             Self::Replay(replay) => (&replay.uses, [None, None]),
@@ -183,6 +201,10 @@ impl Command {
         })
     }
 
+    pub fn exchange(&self) -> Option<&Exchange> {
+        if let Self::Exchange(exchange) = self { Some(&exchange.0) } else { None }
+    }
+
     pub fn uses_state(&self) -> bool {
         matches!(self, Self::Dispatch(dispatch) if dispatch.program.uses_state)
     }
@@ -192,8 +214,15 @@ impl Work for Command {
     fn route(&self) -> Route {
         match self {
             Self::Dispatch(Dispatch { groups: Groups::Indirect, .. }) => Route::Indirect,
-            Self::Dispatch(_) | Self::Timestamp(_) | Self::Replay(_) => Route::Compute,
+            Self::Dispatch(_) | Self::Timestamp(_) | Self::Replay(_) | Self::Exchange(_) => {
+                Route::Compute
+            }
             Self::HostRead(_) => Route::HostRead,
+            // Images stay on the compute queues.
+            Self::Clear(_) => Route::InlineCopy,
+            Self::Copy { source, target } if source.is_image() || target.is_image() => {
+                Route::InlineCopy
+            }
             Self::Copy { source, .. } if source.bytes < LONG_COPY_BYTES => Route::InlineCopy,
             Self::Copy { source, .. } if source.is_pinned() => Route::Upload,
             Self::Copy { target, .. } if target.is_pinned() => Route::Download,

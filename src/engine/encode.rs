@@ -1,5 +1,5 @@
 //! Turns scheduled commands into Vulkan commands. It neither submits nor waits, so it serves any
-//! command buffer: a stream's, and a graph's bundles.
+//! command buffer: a stream's, a graph's bundles, and the application's.
 
 use super::trace::Tracer;
 use super::{Command, Dispatch, Groups, Order};
@@ -60,6 +60,11 @@ pub(super) unsafe fn encode_command(
         match command {
             Command::Dispatch(dispatch) => encode_dispatch(recorder, dispatch, state)?,
             Command::Copy { source, target } => recorder.copy(source.span(), target.span()),
+            Command::Clear(image) => recorder.clear(image.span()),
+            Command::Exchange(exchange) => recorder.hand_over(
+                exchange.1.iter().map(|(region, _)| region.span()),
+                exchange.0.is_signal,
+            ),
             Command::Timestamp(slot) => recorder.timestamp(slot.page(), slot.index()),
             Command::HostRead(_) => {}
             Command::Replay(replay) => {
@@ -91,5 +96,13 @@ unsafe fn encode_dispatch(
         Groups::Deciding(_) => Workgroups::Given([1; 3]),
     };
     // SAFETY: the caller vouches for the dispatch.
-    unsafe { recorder.dispatch(&program.pipeline, bindings, &arguments.constants, groups) }
+    unsafe {
+        recorder.dispatch(
+            &program.pipeline,
+            bindings,
+            &arguments.samplers,
+            &arguments.constants,
+            groups,
+        )
+    }
 }

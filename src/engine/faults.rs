@@ -42,9 +42,11 @@ pub(super) fn decode(dispatch: &Dispatch, state: &State, alarm: &Alarm) -> Optio
         abi::FAULT_TIMED_OUT => {
             Error::WaitTimedOut { kernel, workgroup: value, waiting_for: awaited(detail) }
         }
-        abi::FAULT_GRID_TOO_LARGE if detail < 3 => {
-            program.too_many_groups(detail as usize, value.into())
-        }
+        abi::FAULT_GRID_TOO_LARGE => program.too_many_groups(
+            (detail < 3).then_some(detail as usize),
+            value.into(),
+            program.lowered.is_folded,
+        ),
         // The largest value wins, so the kernel gives the complement.
         abi::FAULT_BAD_OFFSET => Error::BadOffset { index: !value },
         abi::FAULT_LIST_OVERFLOW if list_at(dispatch, detail).is_some() => {
@@ -121,8 +123,14 @@ fn awaited(detail: u32) -> &'static str {
 
 /// The name and capacity of the list at a binding.
 fn list_at(dispatch: &Dispatch, binding: u32) -> Option<(&str, usize)> {
-    let mut parameters = dispatch.program.interface.parameters.iter().zip(&dispatch.arguments.uses);
+    let parameters = dispatch
+        .program
+        .interface
+        .parameters
+        .iter()
+        .filter(|parameter| parameter.kind.binds_memory());
     let (parameter, (region, _)) = parameters
+        .zip(&dispatch.arguments.uses)
         .find(|(parameter, _)| parameter.kind == ParameterKind::List { set: 0, binding })?;
     let capacity =
         (region.bytes - parameter.layout.fixed_bytes) / parameter.layout.elements?.stride;

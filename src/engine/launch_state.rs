@@ -4,9 +4,9 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 
 use super::slots::{SLOTS_IN_PAGE, Slot};
-use super::{Command, Dispatch, faults};
+use super::{Command, faults};
 use crate::shader::abi;
-use crate::vulkan::{Gpu, Memory, RawBuffer, Span};
+use crate::vulkan::{Gpu, Memory, RawBuffer, Resource, Span};
 use crate::{Error, Result};
 
 pub(super) const SLOT_BYTES: u64 = 4 * abi::SLOT_WORDS as u64;
@@ -17,16 +17,16 @@ pub(super) type Alarm = [u32; abi::ALARM_WORDS as usize];
 /// A page of slots. What kernels write in a slot is zero whenever no launch holds it.
 pub struct LaunchState {
     /// Fast for the device's atomics, and slow for the host to read.
-    states: RawBuffer,
+    states: Resource,
     /// The other way round.
-    alarms: RawBuffer,
+    alarms: Resource,
 }
 
 impl LaunchState {
     pub fn new(gpu: &Arc<Gpu>) -> Result<Self> {
         let bytes = SLOT_BYTES * u64::from(SLOTS_IN_PAGE);
         let zeroed = |memory| {
-            let buffer = RawBuffer::new(gpu, memory, bytes)?;
+            let buffer = Resource::Buffer(RawBuffer::new(gpu, memory, bytes)?);
             // SAFETY: the mapping is `bytes` long, and nothing else knows of the buffer yet.
             unsafe { mapping(&buffer).write_bytes(0, bytes as usize) };
             Ok(buffer)
@@ -37,18 +37,15 @@ impl LaunchState {
     }
 }
 
-fn mapping(buffer: &RawBuffer) -> NonNull<u8> {
+fn mapping(buffer: &Resource) -> NonNull<u8> {
     buffer.mapping().expect("launch state is in mapped or pinned memory")
 }
 
 impl Slot<LaunchState> {
     /// The two reserved bindings.
     pub fn spans(&self) -> [Span<'_>; 2] {
-        let span = |buffer| Span {
-            buffer,
-            offset: SLOT_BYTES * u64::from(self.index()),
-            bytes: SLOT_BYTES,
-        };
+        let span =
+            |of| Span { of, offset: SLOT_BYTES * u64::from(self.index()), bytes: SLOT_BYTES };
         let mut spans = [span(&self.page().states); 2];
         spans[abi::ALARM_BINDING as usize] = span(&self.page().alarms);
         spans
@@ -57,7 +54,7 @@ impl Slot<LaunchState> {
     fn words<T>(&self, binding: u32) -> NonNull<T> {
         let span = self.spans()[binding as usize];
         // SAFETY: a slot's span is within its buffer's mapping.
-        unsafe { mapping(span.buffer).add(span.offset as usize).cast() }
+        unsafe { mapping(span.of).add(span.offset as usize).cast() }
     }
 }
 
@@ -74,23 +71,22 @@ impl Command {
             _ => return None,
         };
         // SAFETY: the caller makes the same promise.
-        let (state, alarm) = unsafe { reporter.take_state() }?;
+        let (state, alarm) = unsafe { reporter.state.as_ref()?.take_state() }?;
         let collected_from = state[abi::STATE_COLLECTED_FROM as usize] as usize;
         let culprit = replay.and_then(|replay| replay.recording.launch_with_state(collected_from));
         faults::decode(culprit.unwrap_or(reporter), &state, &alarm)
     }
 }
 
-impl Dispatch {
+impl Slot<LaunchState> {
     /// `None` if its alarm was not raised.
     ///
     /// # Safety
     ///
-    /// Its batch must have ended.
-    unsafe fn take_state(&self) -> Option<(State, Alarm)> {
-        let slot = self.state.as_ref()?;
+    /// The launch that has it must have ended.
+    pub(super) unsafe fn take_state(&self) -> Option<(State, Alarm)> {
         let (state_at, alarm_at) =
-            (slot.words::<State>(abi::STATE_BINDING), slot.words::<Alarm>(abi::ALARM_BINDING));
+            (self.words::<State>(abi::STATE_BINDING), self.words::<Alarm>(abi::ALARM_BINDING));
         // SAFETY: the slot is this launch's alone and is aligned, and the device has finished with it.
         unsafe {
             let alarm = alarm_at.read_volatile();

@@ -8,8 +8,8 @@ use rustc_hash::FxHashMap;
 
 use super::{Block, Command, Region};
 use crate::Result;
-use crate::shader::{Format, abi};
-use crate::vulkan::{Gpu, Memory, RawBuffer};
+use crate::shader::{PrintFormat, abi};
+use crate::vulkan::{Gpu, Memory, RawBuffer, Resource};
 
 /// Receives each line that kernels print.
 pub type Printer = Arc<dyn Fn(&str) + Send + Sync>;
@@ -20,7 +20,7 @@ pub struct Log {
     /// A count of words, the lines, and room for one that runs over the end and for those that are lost.
     pub region: Region,
     printer: Printer,
-    formats: FxHashMap<u32, Format>,
+    formats: FxHashMap<u32, PrintFormat>,
     /// Commands that print, and are submitted but not retired. The host may touch the log only while there are none.
     writers: usize,
     is_unread: bool,
@@ -29,7 +29,10 @@ pub struct Log {
 impl Log {
     pub fn new(gpu: &Arc<Gpu>, printer: Printer) -> Result<Self> {
         let bytes = 4 * u64::from(1 + abi::LOG_WORDS + 2 * abi::LONGEST_LINE_WORDS);
-        let block = Arc::new(Block::new(RawBuffer::new(gpu, Memory::Mapped, bytes)?, true));
+        let block = Arc::new(Block::new(
+            Resource::Buffer(RawBuffer::new(gpu, Memory::Mapped, bytes)?),
+            true,
+        ));
         let region = Region { block, offset: 0, bytes };
         let log =
             Self { region, printer, formats: FxHashMap::default(), writers: 0, is_unread: false };

@@ -6,6 +6,7 @@ mod command;
 mod encode;
 mod faults;
 mod launch_state;
+mod lodger;
 mod log;
 mod news;
 mod pushed;
@@ -16,6 +17,7 @@ mod submit;
 mod task_stream;
 mod trace;
 mod wait;
+mod wakers;
 
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock, Weak};
@@ -26,9 +28,11 @@ pub use block::{Block, CaptureId, Region, RegionRef, Use};
 pub use callbacks::is_in_callback;
 pub use command::{
     Arguments, Command, Decision, Dispatch, Groups, LONG_COPY_BYTES, LoopProgram, Order, Program,
+    Variant,
 };
 pub use faults::STOPPED_APART;
 pub use launch_state::LaunchState;
+pub use lodger::Lodgers;
 pub use log::Printer;
 pub use pushed::Pushed;
 pub use replay::{Chunk, Recording, Replay, STATE_BYTES};
@@ -81,6 +85,7 @@ struct State {
     fatal: Arc<OnceLock<Error>>,
     callbacks: callbacks::Callbacks,
     activity: service::Activity,
+    wakers: wakers::Wakers,
     printer: Printer,
     /// Made for the first kernel that prints.
     log: Option<log::Log>,
@@ -109,6 +114,7 @@ impl Engine {
             fatal: Arc::default(),
             callbacks: Default::default(),
             activity: Default::default(),
+            wakers: Default::default(),
             gpu: gpu.clone(),
             printer,
             log: None,

@@ -1,10 +1,10 @@
-//! The thread that submits what a program left pending, and frees what finished work was using.
+//! The thread that submits what a program left pending, frees what finished work was using, and wakes futures.
 
 use std::sync::Arc;
 use std::thread::{self, JoinHandle, Thread};
 use std::time::Duration;
 
-use super::{Engine, Outputs, callbacks};
+use super::{Engine, Outputs, callbacks, wakers};
 use crate::vulkan::Gpu;
 use crate::{Error, Result};
 
@@ -17,6 +17,9 @@ const MAX_TICKS_PENDING: u32 = 4;
 const QUIET_TICKS: u32 = 64;
 /// While it sleeps, it retires work this often.
 const DOZE: Duration = Duration::from_millis(10);
+/// While a future waits, its ticks lengthen by one for each this many that are quiet, up to the longest.
+const TICKS_TO_LENGTHEN: u32 = 8;
+const LONGEST_WAIT: Duration = Duration::from_millis(1);
 
 #[derive(Default)]
 pub(super) struct Activity {
@@ -60,8 +63,11 @@ impl Drop for Service {
         state.activity.closing = true;
         state.activity.note();
         drop(state);
-        // A callback can hold the last handle, and the thread waits for callbacks.
-        if let Some(thread) = self.thread.take().filter(|_| !callbacks::is_in_callback()) {
+        // A callback can hold the last handle, and the thread waits for callbacks. So can a waker, which the thread drops.
+        let can_wait = |served: &JoinHandle<()>| {
+            !callbacks::is_in_callback() && served.thread().id() != thread::current().id()
+        };
+        if let Some(thread) = self.thread.take().filter(can_wait) {
             let _ = thread.join();
         }
     }
@@ -93,7 +99,15 @@ impl Engine {
                 state.flush();
                 state.retire(&self.timelines);
             }
-            if quiet_ticks >= QUIET_TICKS || state.activity.closing {
+            if !state.wakers.is_empty() {
+                state.retire(&self.timelines);
+                let due = state.take_due_wakers();
+                pause = (TICK * quiet_ticks.min(u16::MAX.into()) / TICKS_TO_LENGTHEN)
+                    .clamp(TICK, LONGEST_WAIT);
+                state.activity.sleeper = (pause > TICK).then(thread::current);
+                drop(state);
+                wakers::wake(due);
+            } else if quiet_ticks >= QUIET_TICKS || state.activity.closing {
                 state.retire(&self.timelines);
                 let is_done = state.scheduler.is_idle() || state.fatal.get().is_some();
                 if is_done && state.activity.closing {

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::{Command, FIRST_BATCH, LARGEST_BATCH, State, encode, faults};
-use crate::schedule::{Batch, Step};
+use crate::schedule::{Batch, Position, Step};
 use crate::vulkan::Timelines;
 use crate::{Error, Result};
 
@@ -19,14 +19,35 @@ impl State {
         self.activity.flushes += 1;
         for batch in self.scheduler.take_batches() {
             if self.fatal.get().is_none()
-                && let Err(error) = self.submit(batch)
+                && let Err(error) = self.submit_apart(batch)
             {
                 self.give_up(error);
             }
         }
     }
 
-    fn submit(&mut self, Batch { lane, waits, steps, signal }: Batch<Command>) -> Result<()> {
+    /// Each exchange goes alone. Its wait would hold back the commands before it, and those after would delay its signal.
+    fn submit_apart(
+        &mut self,
+        Batch { lane, waits, mut steps, signal }: Batch<Command>,
+    ) -> Result<()> {
+        while !steps.is_empty() {
+            let exchange = steps.iter().position(|step| step.work.exchange().is_some());
+            let rest = steps.split_off(exchange.map_or(steps.len(), |at| at.max(1)));
+            self.submit(lane, &waits, signal - rest.len() as u64, steps)?;
+            steps = rest;
+        }
+        Ok(())
+    }
+
+    fn submit(
+        &mut self,
+        lane: usize,
+        waits: &[Position],
+        signal: u64,
+        steps: Vec<Step<Command>>,
+    ) -> Result<()> {
+        let exchange = steps[0].work.exchange().cloned();
         tracing::trace!(queue = lane, commands = steps.len(), waits = waits.len(), "submitting");
         self.submitted[lane] = signal;
         if let Some(log) = &mut self.log {
@@ -36,7 +57,7 @@ impl State {
         // SAFETY: `enqueue`'s callers vouch for the commands, which the queue keeps. The
         // scheduler's signals rise, and its batches come after those that they wait for.
         unsafe {
-            self.queues[lane].submit(&waits, signal, steps, |recorder, steps| {
+            self.queues[lane].submit(waits, signal, exchange.as_ref(), steps, |recorder, steps| {
                 encode::encode(recorder, steps, self.tracer.as_ref())
             })
         }
@@ -101,11 +122,7 @@ impl State {
         scheduler.advance(reached);
         log.iter_mut().for_each(|log| log.drain());
         if let Some(tracer) = tracer {
-            tracer.write(|marker| {
-                scheduler
-                    .frontier_of(marker)
-                    .is_some_and(|frontier| frontier.iter().next().is_none())
-            });
+            tracer.write(|marker| scheduler.has_ended(marker));
         }
         if self.in_flight == 0 {
             self.batch_size = FIRST_BATCH;

@@ -74,6 +74,14 @@ impl Engine {
         state.check_device()
     }
 
+    /// Waits until no callback holds a command back, and submits it.
+    pub fn submit_up_to(&self, point: Point) -> Result<()> {
+        let mut state = self.lock();
+        self.wait_for_release(&mut state, point, None)?;
+        state.flush();
+        state.check_device()
+    }
+
     /// Waits for all work that no callback holds back.
     pub fn wait_for_queues(&self) -> Result<()> {
         let mut state = self.state.lock();
@@ -121,13 +129,26 @@ impl Engine {
         point: Point,
         deadline: Option<Instant>,
     ) -> Result<Waited> {
+        match self.wait_for_release(state, point, deadline)? {
+            Some(frontier) => self.wait_for_frontier(state, &frontier, deadline),
+            None => Ok(Waited::TimedOut),
+        }
+    }
+
+    /// Where on the queues a point is, once no callback holds it back. `None` if the time is up first.
+    fn wait_for_release(
+        &self,
+        state: &mut Guard<'_>,
+        point: Point,
+        deadline: Option<Instant>,
+    ) -> Result<Option<Frontier>> {
         loop {
             state.check_device()?;
             if let Some(frontier) = state.scheduler.frontier_of(point) {
-                return self.wait_for_frontier(state, &frontier, deadline);
+                return Ok(Some(frontier));
             }
             match deadline {
-                Some(deadline) if Instant::now() >= deadline => return Ok(Waited::TimedOut),
+                Some(deadline) if Instant::now() >= deadline => return Ok(None),
                 None if callbacks::is_in_callback() => return Err(Error::WaitInCallback),
                 _ => self.callback_news.wait(state, deadline),
             }

@@ -66,7 +66,7 @@ impl Stream {
     ) -> Result<Buffer<u32>> {
         Error::check_length("a condition", 1, again.len())?;
         let condition = self.own(again.view().region, "the condition")?.share();
-        let iterations = Tape::paused(|| self.zeros(1))?;
+        let iterations = Tape::ahead(|| self.zeros(1))?;
         let looping = While {
             condition: condition.clone(),
             iterations: iterations.view().region.share(),

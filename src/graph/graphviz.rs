@@ -9,9 +9,9 @@ use super::Graph;
 use super::layout::Layout;
 use super::script::Part;
 use super::section::Step;
+use crate::Result;
 use crate::engine::{Command, Decision, Groups};
 use crate::schedule::{Hazard, hazards_between};
-use crate::{ParameterKind, Result};
 
 impl Graph {
     /// Its schedule, for Graphviz's `dot`: each level's commands, and between levels, a barrier with
@@ -111,7 +111,7 @@ impl Drawing<'_> {
                 }
             }
             copy => [
-                "copy".into(),
+                if matches!(copy, Command::Clear(_)) { "clear" } else { "copy" }.into(),
                 format!(
                     "{} bytes",
                     copy.regions().map(|(region, _)| region.bytes).max().unwrap_or(0)
@@ -170,10 +170,8 @@ impl Drawing<'_> {
 /// The name of the block that a dispatch binds one of its uses to.
 fn parameter_name(command: &Command, index: usize) -> Option<&str> {
     let Command::Dispatch(dispatch) = command else { return None };
-    let parameter = dispatch.program.interface.parameters.get(index)?;
-    let is_block =
-        !matches!(parameter.kind, ParameterKind::Pointer { .. } | ParameterKind::Value { .. });
-    is_block.then_some(&parameter.name)
+    let parameters = dispatch.program.interface.parameters.iter();
+    Some(&parameters.filter(|parameter| parameter.kind.binds_memory()).nth(index)?.name)
 }
 
 /// Within a label, Graphviz reads backslashes as commands and `&` as the start of an entity.

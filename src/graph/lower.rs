@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use smallvec::{SmallVec, smallvec};
 
-use crate::engine::{Command, Dispatch, Groups, Order, Program, Region};
+use crate::engine::{Command, Dispatch, Groups, Order, Program, Region, Variant};
 use crate::schedule::Mode;
-use crate::stream::Size;
+use crate::stream::{Size, Tape};
 use crate::{Error, ParameterKind, Result, Stream};
 
 /// A guarded launch is skipped by starting every workgroup. On an H100, this many invocations take as
@@ -64,10 +64,12 @@ pub fn lower(
             None => {
                 let (mut sizing, counts) = stream.sizing(&dispatch.program, Size::Known(groups))?;
                 sizing.pass_gate(gate);
-                dispatch.arguments.uses.push((counts.region().share(), Mode::Read));
+                dispatch.arguments.uses.push((counts.dispatched(), Mode::Read));
                 dispatch.groups = Groups::Indirect;
                 before = Some(copy_of(&sizing));
-                counts.region().block.note_capture();
+                if !Tape::is_running() {
+                    counts.dispatched().block.note_capture();
+                }
             }
         },
     }
@@ -130,7 +132,7 @@ fn guarded(
     if invocations_to_start(dispatch, groups) > most {
         return Ok(None);
     }
-    match stream.device().guarded(&dispatch.program) {
+    match stream.device().variant(&dispatch.program, Variant::Guarded) {
         Err(Error::Limit { .. }) => Ok(None),
         other => other.map(Some),
     }

@@ -25,6 +25,7 @@ use crate::stream::{Entry, Scope, Tape};
 use crate::{Device, Event, Result, Stream, ViewMut};
 pub use control::Branch;
 use layout::Layout;
+pub(crate) use lower::lower;
 use script::Script;
 
 /// Stream calls that were [captured](Device::capture), ready to [replay](Stream::replay).
@@ -160,12 +161,17 @@ impl Stream {
                     let scope = |scope: &mut Scope| drop(scope.gate.take_if(|_| depth > 0));
                     Tape::within(scope, || match action.command() {
                         // How a copy is made depends on whether it may be skipped.
-                        Some(Command::Copy { source, target }) => {
+                        Some(Command::Copy { source, target })
+                            if !source.is_image() && !target.is_image() =>
+                        {
                             self.copy_region(source.lend(), target.lend())
                         }
                         _ => self.put_on_tape(gate.clone(), action.clone()),
                     })?;
                     depth += action.change_of_depth();
+                }
+                if !Tape::is_for_graph() {
+                    return Ok(());
                 }
                 // The new graph must follow whatever this one does.
                 self.wait(&graph.pass_baton(&[])?)

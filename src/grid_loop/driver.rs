@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 
 use super::run::Watch;
 use super::slicer::Slicer;
-use super::tiles::{Feed, Outcome, Step, Tiles};
+use super::tiles::{Feed, Outcome, Sink, Step, Tiles};
 use super::{Ending, LoopReport, SplitReason, Strategy};
-use crate::engine::{Arguments, Program, STOPPED_APART};
+use crate::engine::{Arguments, Program, STOPPED_APART, TaskStream};
 use crate::shader::abi;
 use crate::{Error, Result};
 
@@ -64,12 +64,26 @@ pub fn drive(
     request: &Request,
     status: Result<()>,
 ) -> Result<()> {
+    feed(
+        tiles,
+        course,
+        request,
+        status.and_then(|()| TaskStream::open(&tiles.engine)).map(Sink::Task),
+    )
+}
+
+pub fn feed(
+    tiles: &Tiles,
+    course: &mut Course,
+    request: &Request,
+    sink: Result<Sink<'_>>,
+) -> Result<()> {
     if let Some(step) = request.restart {
         (course.next_step, course.condition) = (step, Condition::NotBegun);
     }
-    let outcome = status.and_then(|()| {
-        // SAFETY: `run_loop` checked the arguments and added the loop's buffers, and this task has claimed them.
-        let feed = unsafe { Feed::open(tiles, &request.arguments) }?;
+    let outcome = sink.and_then(|sink| {
+        // SAFETY: `run_loop` checked the arguments and added the loop's buffers, and a task has claimed them or a tape will order them.
+        let feed = unsafe { Feed::open(tiles, &request.arguments, sink) };
         let report = LoopReport {
             ending: Ending::Finished,
             steps: 0,
@@ -235,9 +249,11 @@ impl<'a> Driver<'a> {
     }
 
     fn note_steps(&mut self, steps: u32, split_because: Option<SplitReason>, took: Duration) {
-        let Self { course, report, request, .. } = self;
+        let Self { course, report, request, feed, .. } = self;
         let strategy = if split_because.is_some() { Strategy::Split } else { Strategy::Resident };
-        course.slicer.note_slice(strategy, steps, took, request.slice);
+        if !feed.is_recording() {
+            course.slicer.note_slice(strategy, steps, took, request.slice);
+        }
         course.next_step = course.next_step.wrapping_add(steps.into());
         course.phases_since_ageing += u64::from(steps * self.tiles.forms.shape.phases);
         report.steps += u64::from(steps);

@@ -29,7 +29,7 @@ use crate::stream::{Action, Tape, Task};
 use crate::{Args, Error, Grid, Kernel, Result, Stream};
 use driver::{Course, Request};
 use layout::Layout;
-use tiles::Tiles;
+use tiles::{Sink, Tiles};
 
 /// Far below any watchdog, and long enough that the host's part is a few thousandths.
 const DEFAULT_SLICE: Duration = Duration::from_millis(25);
@@ -186,7 +186,25 @@ impl Stream {
             let request =
                 Request { arguments, steps, strategy, slice, restart, watch: Arc::default() };
             let watch = request.watch.clone();
-            let point = if Tape::is_running() {
+            let point = if Tape::is_once() {
+                if tiles.forms.shape.can_stop || strategy == Some(Strategy::Resident) {
+                    return Err(Error::NotRecordable {
+                        what: "a grid loop that can stop, or must be resident,",
+                    });
+                }
+                // Each queued run has a share of the course.
+                let course = course.try_lock().filter(|_| Arc::strong_count(&course) == 2);
+                let mut course = course.ok_or(Error::NotRecordable {
+                    what: "a grid loop that a stream or graph is running",
+                })?;
+                let request = Request { strategy: Some(Strategy::Split), ..request };
+                Tape::within(
+                    |_| {},
+                    || driver::feed(&tiles, &mut course, &request, Ok(Sink::Recording(self))),
+                )?;
+                grid_loop.restart = None;
+                None
+            } else if Tape::is_running() {
                 let name = tiles.name();
                 let has_replayed = restart.map(|_| grid_loop.has_replayed.clone());
                 let run = move || {

@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::LoopReport;
 use crate::schedule::Point;
 use crate::stream::Tape;
-use crate::{Device, Error, Result, Waited};
+use crate::{Device, Error, Pending, Result, Waited};
 
 /// What a run's thread and its handles share.
 #[derive(Default)]
@@ -18,7 +18,7 @@ pub(super) struct Watch {
     pub outcome: OnceLock<Result<LoopReport>>,
 }
 
-/// A queued run of a [`GridLoop`](crate::GridLoop). Clones share it, and dropping it changes nothing.
+/// A queued run of a [`GridLoop`](crate::GridLoop). Clones share it, and dropping it changes nothing. It can be awaited.
 #[derive(Clone)]
 pub struct LoopRun {
     pub(super) device: Device,
@@ -52,14 +52,25 @@ impl LoopRun {
 
     fn wait_for_end(&self, timeout: Option<Duration>) -> Result<Waited> {
         Tape::refuse("waiting for a grid loop")?;
-        self.device
-            .engine()
-            .wait(self.point.ok_or(Error::Captured { what: "the grid loop's run" })?, timeout)
+        self.device.engine().wait(self.point()?, timeout)
+    }
+
+    fn point(&self) -> Result<Point> {
+        self.point.ok_or(Error::Captured { what: "the grid loop's run" })
     }
 
     /// It is still an error after the stream has recovered.
     fn outcome(&self) -> Result<LoopReport> {
         self.watch.outcome.get().expect("a run leaves its outcome before it ends").clone()
+    }
+}
+
+impl IntoFuture for LoopRun {
+    type Output = Result<LoopReport>;
+    type IntoFuture = Pending<LoopReport>;
+
+    fn into_future(self) -> Pending<LoopReport> {
+        Pending::new(self.device.clone(), self.point(), move || self.outcome())
     }
 }
 

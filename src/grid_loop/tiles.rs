@@ -11,7 +11,7 @@ use crate::engine::{
 };
 use crate::kernel::Plan;
 use crate::shader::abi;
-use crate::{Result, Waited};
+use crate::{Result, Stream, Waited};
 
 /// All that is fixed when a loop is made. It holds no `Device`, so dropping the last still waits for the run.
 pub struct Tiles {
@@ -66,11 +66,18 @@ pub enum Outcome {
     },
 }
 
-/// A stream of a run's own. Its commands are ordered by the control buffer alone.
+/// Queues a run's dispatches.
 pub struct Feed<'a> {
     tiles: &'a Tiles,
     arguments: &'a Arguments,
-    stream: TaskStream<'a>,
+    sink: Sink<'a>,
+}
+
+pub enum Sink<'a> {
+    /// A stream of the run's own. Its commands are ordered by the control buffer alone.
+    Task(TaskStream<'a>),
+    /// One that is recording into the application's command buffer. No slice is waited for.
+    Recording(&'a Stream),
 }
 
 impl<'a> Feed<'a> {
@@ -78,8 +85,12 @@ impl<'a> Feed<'a> {
     ///
     /// The arguments must suit the loop's kernel and end in its three buffers, and no other work may
     /// conflict with them while this lives.
-    pub unsafe fn open(tiles: &'a Tiles, arguments: &'a Arguments) -> Result<Self> {
-        Ok(Self { tiles, arguments, stream: TaskStream::open(&tiles.engine)? })
+    pub unsafe fn open(tiles: &'a Tiles, arguments: &'a Arguments, sink: Sink<'a>) -> Self {
+        Self { tiles, arguments, sink }
+    }
+
+    pub fn is_recording(&self) -> bool {
+        matches!(self.sink, Sink::Recording(_))
     }
 
     pub fn begin(&self, first: Step) -> Result<()> {
@@ -130,14 +141,15 @@ impl<'a> Feed<'a> {
 
     /// Waits for all that is queued. Each time that `overdue` passes, it asks a resident slice to end.
     pub fn finish(&self, overdue: Duration) -> Result<Outcome> {
+        let Sink::Task(stream) = &self.sink else { return Ok(Outcome::Whole) };
         let Tiles { engine, control, report, .. } = self.tiles;
         let copy = Command::Copy {
             source: Region { bytes: report.bytes, ..control.clone() },
             target: report.clone(),
         };
         // SAFETY: the regions are of this device, equally long and apart.
-        unsafe { engine.enqueue(self.stream.id, copy) }?;
-        while engine.wait_for_stream(self.stream.id, Some(overdue))? == Waited::TimedOut {
+        unsafe { engine.enqueue(stream.id, copy) }?;
+        while engine.wait_for_stream(stream.id, Some(overdue))? == Waited::TimedOut {
             self.ask_to_yield();
         }
         // SAFETY: the copy has ended and been exposed, and only this run uses the pinned region.
@@ -188,7 +200,11 @@ impl<'a> Feed<'a> {
     }
 
     fn dispatch(&self, program: &Arc<Program>, groups: [u32; 3], pushed: Pushed) -> Result<()> {
-        let order = Order::InTask(Box::new(self.tiles.control.clone()));
+        let order = if self.is_recording() {
+            Order::ByUses
+        } else {
+            Order::InTask(Box::new(self.tiles.control.clone()))
+        };
         let dispatch = Dispatch::new(
             program,
             Groups::Direct(groups),
@@ -199,6 +215,13 @@ impl<'a> Feed<'a> {
         )?;
         // SAFETY: all forms of the kernel take the arguments that `open`'s caller vouched for, and the
         // grid was checked against the kernel.
-        unsafe { self.tiles.engine.enqueue(self.stream.id, Command::Dispatch(dispatch)) }.map(drop)
+        unsafe {
+            match &self.sink {
+                Sink::Task(stream) => {
+                    stream.engine.enqueue(stream.id, Command::Dispatch(dispatch)).map(drop)
+                }
+                Sink::Recording(stream) => stream.enqueue(Command::Dispatch(dispatch)),
+            }
+        }
     }
 }

@@ -9,11 +9,11 @@ use super::Ring;
 use super::host_type::HostType;
 use crate::engine::RegionRef;
 use crate::schedule::Mode;
-use crate::{Buffer, View, ViewMut};
+use crate::{Buffer, Error, Result, Sampler, View, ViewMut};
 
 /// One argument of a launch.
 ///
-/// Buffers, views, lists, flags, channels, numbers, arrays of numbers and [`Value`]s all convert to it, so it is
+/// Buffers, views, images, samplers, lists, flags, channels, numbers, arrays of numbers and [`Value`]s all convert to it, so it is
 /// named only to build a list of arguments at run time.
 pub struct Arg<'a> {
     pub(super) ty: HostType,
@@ -26,6 +26,8 @@ pub(super) enum Payload<'a> {
     Buffer(Loan<'a>),
     List(Loan<'a>),
     Flag(Box<FlagLoan<'a>>),
+    Image(Loan<'a>, Option<Sampler>),
+    Sampler(Sampler),
     /// From [`Uses`].
     Unbound(Loan<'a>),
 }
@@ -128,6 +130,17 @@ impl<'a> Arg<'a> {
         Self { ty: HostType::of::<T>(), payload: Payload::Flag(Box::new(loan)) }
     }
 
+    pub(crate) fn image(region: RegionRef<'a>, mode: Mode, sampler: Option<Sampler>) -> Self {
+        Self { ty: HostType::of::<()>(), payload: Payload::Image(Loan { region, mode }, sampler) }
+    }
+
+    pub(crate) fn as_buffer(&self) -> Result<(RegionRef<'a>, Mode)> {
+        match self.payload {
+            Payload::Buffer(loan) | Payload::List(loan) => Ok((loan.region, loan.mode)),
+            _ => Err(Error::NotBuffer { given: self.describe() }),
+        }
+    }
+
     /// It is not `Clone`, since a loan for writing is given once.
     pub(crate) fn duplicate(&self) -> Self {
         Self { ty: self.ty, payload: self.payload.clone() }
@@ -139,6 +152,15 @@ impl<'a> Arg<'a> {
         match &self.payload {
             Payload::Value(_) => format!("a {bytes}-byte `{name}`"),
             Payload::List(_) => format!("an append list of {bytes}-byte `{name}`"),
+            Payload::Sampler(_) => "a sampler".into(),
+            Payload::Image(loan, sampler) => {
+                let image =
+                    loan.region.block.raw.image().map(ToString::to_string).unwrap_or_default();
+                format!(
+                    "an image, {image}{}",
+                    if sampler.is_some() { ", with a sampler" } else { "" }
+                )
+            }
             Payload::Flag(loan) => {
                 let what = match loan.role {
                     FlagRole::Whole => "a whole flag",
@@ -189,6 +211,12 @@ impl<'a, T: Pod> From<&'a mut ViewMut<'_, T>> for Arg<'a> {
 impl<T: Pod> From<Value<T>> for Arg<'_> {
     fn from(Value(value): Value<T>) -> Self {
         Self::value(HostType::of::<T>(), value)
+    }
+}
+
+impl From<Sampler> for Arg<'_> {
+    fn from(sampler: Sampler) -> Self {
+        Self { ty: HostType::of::<()>(), payload: Payload::Sampler(sampler) }
     }
 }
 

@@ -6,10 +6,11 @@ use std::sync::atomic::Ordering;
 use smallvec::SmallVec;
 
 use super::args::{Arg, FlagLoan, FlagRole, Loan, Payload};
+use super::images;
 use crate::engine::Program;
 use crate::schedule::Mode;
 use crate::shader::{Access, Parameter, ParameterKind};
-use crate::{Error, Result};
+use crate::{Error, Result, Sampler};
 
 /// What a descriptor is to be set to.
 pub enum Operand<'a> {
@@ -24,6 +25,7 @@ pub enum Operand<'a> {
 #[derive(Default)]
 pub struct Bound<'a> {
     pub descriptors: SmallVec<[Operand<'a>; 8]>,
+    pub samplers: Vec<Sampler>,
     /// Their payloads are among the descriptors, and their words follow those.
     pub flags: Vec<FlagLoan<'a>>,
     /// Reached by pointer.
@@ -61,9 +63,10 @@ impl<'a> Bound<'a> {
             }
             parameters = &parameters[..given - 1];
         }
-        for (parameter, arg) in parameters.iter().zip(args) {
+        for (parameter, arg) in parameters.iter().zip(args.clone()) {
             bound.set(Pairing { program, parameter, arg })?;
         }
+        images::check_samplings(program, args)?;
         let words = bound
             .flags
             .iter()
@@ -132,7 +135,10 @@ impl<'a> Bound<'a> {
             (ParameterKind::List { .. }, &Payload::List(loan)) if arg.ty.fits_item(layout) => {
                 storage(loan)?
             }
-            (ParameterKind::List { .. }, &Payload::Buffer(loan)) if arg.ty.is_raw_bytes() => {
+            // Any block can have a list's layout by chance, but only one with patterns is a `GS_LIST`.
+            (ParameterKind::List { .. }, &Payload::Buffer(loan))
+                if arg.ty.is_raw_bytes() || !program.lowered.has_patterns && fits_block() =>
+            {
                 storage(loan)?
             }
             (_, Payload::Flag(flag)) if fits_block() && pairing.takes(flag.role) => {
@@ -147,11 +153,17 @@ impl<'a> Bound<'a> {
             }
             (ParameterKind::Uniform { .. }, &Payload::Buffer(loan)) if fits_block() => {
                 let region = loan.region.part(0, loan.region.bytes.min(pairing.least_bytes()));
-                self.descriptors.push(pairing.operand(
+                let operand = pairing.operand(
                     Loan { region, ..loan },
                     limits.uniform_alignment,
                     limits.uniform_binding_bytes,
-                )?);
+                )?;
+                self.descriptors.push(match operand {
+                    Operand::InPlace(loan) if !region.block.raw.can_be_uniform() => {
+                        Operand::Copied(loan)
+                    }
+                    operand => operand,
+                });
             }
             (ParameterKind::Uniform { .. }, Payload::Value(bytes))
                 if fits_value() && bytes.len() as u64 >= pairing.least_bytes() =>
@@ -172,6 +184,20 @@ impl<'a> Bound<'a> {
             }
             (ParameterKind::Value { offset }, Payload::Value(bytes)) if fits_value() => {
                 self.push_constant(offset, &bytes[..layout.fixed_bytes as usize]);
+            }
+            (_, &Payload::Image(loan, sampler))
+                if loan
+                    .region
+                    .block
+                    .raw
+                    .image()
+                    .is_some_and(|image| images::fits(image, sampler.is_some(), parameter)) =>
+            {
+                self.descriptors.push(Operand::InPlace(pairing.check_loan(loan)?));
+                self.samplers.extend(sampler);
+            }
+            (ParameterKind::Sampler { .. }, &Payload::Sampler(sampler)) => {
+                self.samplers.push(sampler)
             }
             _ => return Err(pairing.mismatch()),
         }
@@ -291,6 +317,17 @@ impl<'a> Pairing<'_, 'a> {
             ParameterKind::Pointer { alignment, .. } => {
                 format!("a buffer for {ty} ({size}, aligned to {alignment})")
             }
+            ParameterKind::StorageImage { format: Some(format), .. } => {
+                format!("an image of {format}, on a device that can store that")
+            }
+            ParameterKind::StorageImage { .. } => format!(
+                "an {ty}, in a format that the device can store when the kernel states none"
+            ),
+            ParameterKind::Texture { .. } => format!("an {ty}"),
+            ParameterKind::SampledImage { .. } => {
+                format!("an {ty} with a sampler, from `Image::sampled`")
+            }
+            ParameterKind::Sampler { .. } => "a sampler".into(),
             ParameterKind::Value { .. } => format!("a {}-byte {ty}", layout.fixed_bytes),
         };
         let (kernel, parameter) =

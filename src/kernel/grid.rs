@@ -2,7 +2,7 @@
 
 use crate::engine::{Program, Pushed};
 use crate::shader::abi;
-use crate::{Error, KernelKind, Progress, Result};
+use crate::{Error, KernelKind, Limits, Progress, Result};
 
 /// A size along one, two or three axes: `n`, `[x, y]` or `[x, y, z]`.
 pub trait Extent {
@@ -29,6 +29,9 @@ impl Extent for [usize; 3] {
 }
 
 /// The size of a launch. One that is zero along any axis launches nothing.
+///
+/// One that is over the device's [limit](crate::Limits::workgroup_count) is folded to fit, and its kernel sees the same
+/// ids. It may then have 2^31 - 1 workgroups in all. No axis may have more than 2^32 invocations.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Grid {
     axes: [usize; 3],
@@ -63,7 +66,18 @@ pub struct Plan {
     pub dispatches: u32,
 }
 
+/// A grid within the limits that has at least this many workgroups, and hardly more.
+pub fn fold(workgroups: u32, limits: &Limits) -> [u32; 3] {
+    let rows = workgroups.div_ceil(limits.workgroup_count[0]);
+    [workgroups.div_ceil(rows), rows, 1]
+}
+
 impl Plan {
+    /// Whether the grid is over the device's limits, so that it must be folded.
+    pub fn is_oversize(&self, limits: &Limits) -> bool {
+        self.groups.iter().zip(limits.workgroup_count).any(|(&count, limit)| count > limit)
+    }
+
     pub fn new(program: &Program, groups: [u32; 3]) -> Self {
         let workgroups = groups.iter().fold(1u32, |all, &count| all.wrapping_mul(count));
         let pushed =
@@ -75,8 +89,7 @@ impl Plan {
     fn of_tickets(program: &Program, tickets: u32, independent: u32) -> Self {
         let info = program.pipeline.gpu().info();
         let at_once = if info.progress == Progress::Fair { tickets } else { independent };
-        let rows = at_once.div_ceil(info.limits.workgroup_count[0]);
-        let plan = Self::new(program, [at_once.div_ceil(rows), rows, 1]);
+        let plan = Self::new(program, fold(at_once, &info.limits));
         Self {
             pushed: plan.pushed.with(abi::PUSHED_TICKETS, tickets),
             dispatches: tickets / at_once,
@@ -145,7 +158,7 @@ impl Grid {
                 Plan { pushed: pushed.with(abi::PUSHED_SLOT_LEN, slot_len), ..plan }
             }
             (_, KernelKind::Tickets, _) => Plan::of_tickets(program, self.tickets_for(program)?, 1),
-            _ => Plan::new(program, self.groups_for(program)?),
+            _ => self.plain_plan(program)?,
         };
         Ok(Some(plan))
     }
@@ -188,18 +201,21 @@ impl Grid {
         })
     }
 
-    fn groups_for(self, program: &Program) -> Result<[u32; 3]> {
-        let mut groups = [0; 3];
+    fn plain_plan(self, program: &Program) -> Result<Plan> {
+        let (mut groups, may_fold) = ([0; 3], program.interface.kind != KernelKind::GridLoop);
         for (axis, groups) in groups.iter_mut().enumerate() {
             let count = self.count(program, axis);
-            if count > program.most_groups(axis).into() {
-                return Err(program.too_many_groups(axis, count));
+            if count > program.most_groups(axis, may_fold).into() {
+                return Err(program.too_many_groups(Some(axis), count, may_fold));
             }
             *groups = count as u32;
         }
-        if program.uses_state {
+        let plan = Plan::new(program, groups);
+        if plan.is_oversize(&program.pipeline.gpu().info().limits) {
+            self.total_within(program, abi::MOST_FOLDED.into())?;
+        } else if program.uses_state {
             self.total_within(program, u32::MAX.into())?;
         }
-        Ok(groups)
+        Ok(plan)
     }
 }

@@ -4,6 +4,7 @@ mod args;
 mod bind;
 mod grid;
 mod host_type;
+mod images;
 
 use std::fmt;
 use std::sync::{Arc, OnceLock};
@@ -13,13 +14,13 @@ pub use args::{Arg, Args, Uses, Value};
 pub(crate) use args::{FlagLoan, FlagRole};
 pub(crate) use bind::{Bound, Operand};
 pub use grid::{Extent, Grid};
-pub(crate) use grid::{Plan, Ring};
+pub(crate) use grid::{Plan, Ring, fold};
 #[cfg(feature = "glsl")]
 pub(crate) use host_type::HostType;
 
-use crate::engine::{LoopProgram, Program, Pushed};
+use crate::engine::{LoopProgram, Program, Pushed, Variant};
 use crate::parallel::in_parallel;
-use crate::shader::{Interface, LoopForm, Lowered, Shader};
+use crate::shader::{Descriptor, Interface, LoopForm, Lowered, Shader};
 use crate::vulkan::{Gpu, Pipeline, PipelineCache};
 use crate::{DeviceInfo, DeviceKind, Error, Progress, Result};
 
@@ -55,14 +56,22 @@ impl Kernel {
         Ok(Self(Arc::new(Program { grid_loop: Some(forms), ..stages })))
     }
 
-    /// The form of it that takes one more buffer, and does nothing if that holds zero.
-    pub(crate) fn guarded(program: &Program, cache: &PipelineCache) -> Result<Arc<Program>> {
-        if let Some(guarded) = program.guarded.get() {
-            return Ok(guarded.clone());
+    pub(crate) fn variant(
+        program: &Program,
+        variant: Variant,
+        cache: &PipelineCache,
+    ) -> Result<Arc<Program>> {
+        let (Program { lowered, interface, .. }, kept) =
+            (program, &program.variants[variant as usize]);
+        if let Some(made) = kept.get() {
+            return Ok(made.clone());
         }
-        let lowered = program.lowered.guarded(&program.interface.name)?;
-        let guarded = load(program.pipeline.gpu(), &program.interface, lowered, cache)?;
-        Ok(program.guarded.get_or_init(|| Arc::new(guarded)).clone())
+        let lowered = match variant {
+            Variant::Guarded => lowered.guarded(interface),
+            Variant::Folded => lowered.folded(interface),
+        };
+        let made = load(program.pipeline.gpu(), interface, lowered?, cache)?;
+        Ok(kept.get_or_init(|| Arc::new(made)).clone())
     }
 
     /// Its parameters and resource needs.
@@ -88,7 +97,7 @@ fn load(
     }
     check_limits(interface, &lowered, gpu.info())?;
     let start = Instant::now();
-    // SAFETY: glslang made the module, or its `Source` was made in an unsafe block that vouches
+    // SAFETY: glslang or naga made the module, or its `Source` was made in an unsafe block that vouches
     // for it. Its capabilities and sizes were just checked.
     let pipeline = unsafe { Pipeline::new(gpu, &interface.name, &lowered, cache) }?;
     tracing::debug!(kernel = interface.name, took = ?start.elapsed(), "made a pipeline");
@@ -101,7 +110,7 @@ fn load(
         uses_state: lowered.uses_state,
         grid_loop: None,
         lowered,
-        guarded: OnceLock::new(),
+        variants: Default::default(),
     })
 }
 
@@ -113,8 +122,13 @@ fn check_limits(interface: &Interface, lowered: &Lowered, device: &DeviceInfo) -
         MAX_PRIVATE_BYTES
     };
     let [x, y, z] = interface.workgroup_size.map(u64::from);
-    let blocks = |uniform| {
-        lowered.bindings.iter().filter(|b| b.uniform == uniform).map(|b| u64::from(b.count)).sum()
+    let bound = |kinds: &[Descriptor]| {
+        lowered
+            .bindings
+            .iter()
+            .filter(|b| kinds.contains(&b.descriptor))
+            .map(|b| u64::from(b.count))
+            .sum()
     };
     let needs = [
         ("workgroup size in x", x, limits.workgroup_size[0]),
@@ -132,8 +146,23 @@ fn check_limits(interface: &Interface, lowered: &Lowered, device: &DeviceInfo) -
             lowered.push_constant_bytes,
             limits.push_constant_bytes,
         ),
-        ("number of storage blocks, with any for patterns", blocks(false), limits.storage_bindings),
-        ("number of uniform blocks", blocks(true), limits.uniform_bindings),
+        (
+            "number of storage blocks, with any for patterns",
+            bound(&[Descriptor::Storage]),
+            limits.storage_bindings,
+        ),
+        ("number of uniform blocks", bound(&[Descriptor::Uniform]), limits.uniform_bindings),
+        ("number of storage images", bound(&[Descriptor::StorageImage]), limits.storage_images),
+        (
+            "number of sampled images",
+            bound(&[Descriptor::Texture, Descriptor::SampledImage]),
+            limits.sampled_images,
+        ),
+        (
+            "number of samplers",
+            bound(&[Descriptor::Sampler, Descriptor::SampledImage]),
+            limits.samplers,
+        ),
     ];
     needs.into_iter().try_for_each(|(what, needed, limit)| {
         Error::check_limit(needed, limit, || format!("{}'s {what}", interface.name))

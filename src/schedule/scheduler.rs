@@ -273,6 +273,11 @@ impl<W: Work> Scheduler<W> {
         }
     }
 
+    /// As far as the last [`Self::advance`] showed.
+    pub fn has_ended(&self, point: Point) -> bool {
+        self.frontier_of(point).is_some_and(|frontier| frontier.iter().next().is_none())
+    }
+
     pub fn failure(&self, point: Point) -> Option<&Error> {
         self.streams.get(point.stream)?.failure_at(point.seq)
     }

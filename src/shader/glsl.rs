@@ -1,5 +1,6 @@
 //! GLSL to SPIR-V, through shaderc. The build script uses this file too.
 
+use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 
 use shaderc::{CompileOptions, Compiler, EnvVersion, IncludeType, ResolvedInclude};
@@ -29,12 +30,15 @@ pub struct Unit<'a> {
 pub struct Compiled {
     pub words: Vec<u32>,
     pub warnings: String,
+    /// The files that it includes.
+    pub included: Vec<PathBuf>,
 }
 
 impl Unit<'_> {
     /// Leaves optimising to the driver, which keeps names and unused bindings for reflection.
     /// The error is the compiler's log.
     pub fn compile(&self) -> Result<Compiled, String> {
+        let included = RefCell::default();
         let compiler = Compiler::new().map_err(|error| error.to_string())?;
         let mut options = CompileOptions::new().map_err(|error| error.to_string())?;
         // Later targets change what gl_SubgroupSize promises to shaders written without that in mind.
@@ -49,7 +53,13 @@ impl Unit<'_> {
             );
         }
         options.set_include_callback(|name, kind, from, depth| {
-            self.include(&unescaped(name), kind, &unescaped(from), depth)
+            self.include(
+                &unescaped(name),
+                kind,
+                &unescaped(from),
+                depth,
+                &mut included.borrow_mut(),
+            )
         });
         let name = without_nul("the name", self.name)?;
         let text = for_compiler(name, self.text)?;
@@ -67,6 +77,7 @@ impl Unit<'_> {
             Ok(spirv) => Ok(Compiled {
                 words: spirv.as_binary().to_vec(),
                 warnings: unescaped(&spirv.get_warning_messages()),
+                included: included.take(),
             }),
             Err(shaderc::Error::CompilationError(_, log)) => Err(unescaped(log.trim_end())),
             Err(other) => Err(other.to_string()),
@@ -79,6 +90,7 @@ impl Unit<'_> {
         kind: IncludeType,
         from: &str,
         depth: usize,
+        included: &mut Vec<PathBuf>,
     ) -> Result<ResolvedInclude, String> {
         if depth > MAX_INCLUDE_DEPTH {
             return Err(format!("includes nest more than {MAX_INCLUDE_DEPTH} deep"));
@@ -97,6 +109,7 @@ impl Unit<'_> {
             .find(|path| path.is_file())
             .ok_or_else(|| format!("cannot find {name}"))?;
         let text = text::read(&path).map_err(|error| format!("{}: {error}", path.display()))?;
+        included.push(path.clone());
         resolved(&path.to_string_lossy(), &text)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Number, Scalar};
+use super::{Format, Number, Scalar};
 
 /// A kernel's parameters and resource needs.
 #[derive(Clone, Debug, PartialEq)]
@@ -16,7 +16,7 @@ pub struct Interface {
     pub shared_bytes: u64,
     /// The pattern, if any, that decides how it is launched.
     pub kind: KernelKind,
-    /// In the order a launch passes them: buffers by set and binding, then push constants by offset.
+    /// In the order a launch passes them: bindings by set and binding, then push constants by offset.
     pub parameters: Vec<Parameter>,
     /// The specialisation constants, by id.
     pub constants: Vec<Constant>,
@@ -47,7 +47,7 @@ pub struct Parameter {
     pub name: String,
     /// How the argument reaches the kernel.
     pub kind: ParameterKind,
-    /// What the kernel does to a buffer.
+    /// What the kernel does to a buffer or image.
     pub access: Access,
     /// The type that the kernel sees.
     pub layout: Layout,
@@ -70,13 +70,21 @@ pub enum ParameterKind {
     Channel { binding: u32 },
     /// A uniform block, which takes a buffer or a value.
     Uniform { set: u32, binding: u32 },
+    /// An `image2D` or `texture_storage_2d`, which takes an [`Image`](crate::Image), of its format if it states one.
+    StorageImage { set: u32, binding: u32, format: Option<Format> },
+    /// A `texture2D` or `texture_2d`, which takes an image.
+    Texture { set: u32, binding: u32 },
+    /// A `sampler`, which takes a [`Sampler`](crate::Sampler).
+    Sampler { set: u32, binding: u32 },
+    /// A `sampler2D`, which takes an image [with a sampler](crate::Image::sampled).
+    SampledImage { set: u32, binding: u32 },
     /// A `buffer_reference` push constant, which takes a buffer.
     Pointer { offset: u32, alignment: u32 },
     /// Any other push constant, which takes a value.
     Value { offset: u32 },
 }
 
-/// What a kernel does to a buffer.
+/// What a kernel does to a buffer or image.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Access {
     /// It reads at most.
@@ -123,18 +131,25 @@ pub struct Elements {
     pub scalar: Option<Scalar>,
 }
 
-/// A specialisation constant.
+/// A specialisation constant, or a WGSL `override`.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Constant {
-    /// Its `constant_id`.
-    pub id: u32,
+    /// Its `constant_id` or `@id`. An `override` need not have one.
+    pub id: Option<u32>,
     /// Its identifier. A `local_size_x_id` has none.
     pub name: Option<String>,
     /// Its type.
     pub scalar: Scalar,
     /// Its value in this kernel.
     pub value: Number,
+}
+
+impl ParameterKind {
+    /// Whether a command keeps a region for it, among those that it binds.
+    pub(crate) fn binds_memory(self) -> bool {
+        !matches!(self, Self::Sampler { .. } | Self::Pointer { .. } | Self::Value { .. })
+    }
 }
 
 impl fmt::Display for Parameter {
@@ -155,6 +170,17 @@ impl fmt::Display for Parameter {
             ParameterKind::Channel { binding } => write!(f, "channel at binding {binding}"),
             ParameterKind::Uniform { set, binding } => {
                 write!(f, "uniform at set {set}, binding {binding}")
+            }
+            ParameterKind::StorageImage { set, binding, format } => {
+                let format = format.map_or("any format".into(), |format| format.to_string());
+                write!(f, "storage image of {format} at set {set}, binding {binding}, {access}")
+            }
+            ParameterKind::Texture { set, binding } => {
+                write!(f, "texture at set {set}, binding {binding}")
+            }
+            ParameterKind::Sampler { set, binding } => write!(f, "at set {set}, binding {binding}"),
+            ParameterKind::SampledImage { set, binding } => {
+                write!(f, "with a sampler, at set {set}, binding {binding}")
             }
             ParameterKind::Pointer { offset, .. } => {
                 write!(f, "pointer at offset {offset}, {access}")
@@ -192,7 +218,8 @@ impl fmt::Display for Interface {
         }
         for Constant { id, name, scalar, value } in &self.constants {
             let name = name.as_deref().unwrap_or("(unnamed)");
-            write!(f, "\n  {name}: {scalar} = {value}, specialisation constant {id}")?;
+            write!(f, "\n  {name}: {scalar} = {value}, specialisation constant")?;
+            id.map_or(Ok(()), |id| write!(f, " {id}"))?;
         }
         Ok(())
     }

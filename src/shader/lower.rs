@@ -2,13 +2,14 @@
 
 use rspirv::spirv::{Op, Scope};
 
+use super::images::Sampling;
 use super::location::Locator;
-use super::module::Module;
+use super::module::{Id, Module};
 use super::passes::{self, Printing, Reports};
 use super::reflect::{self, Binding, Owner, Reflection};
 use super::reserved::Reserved;
 use super::types::Types;
-use super::{Access, Format, Location, Problem, Shader, abi};
+use super::{Access, Interface, Location, PrintFormat, Problem, Shader, abi};
 use crate::Result;
 
 /// What lowering needs to know of a device.
@@ -40,39 +41,79 @@ pub(crate) struct Lowered {
     /// The arrays and variables of one invocation.
     pub private_bytes: u64,
     pub uses_state: bool,
+    /// It includes the header of any.
+    pub has_patterns: bool,
     pub workgroup_width: u32,
     pub capabilities: Vec<u32>,
     pub extensions: Vec<String>,
     /// Where it can fail an assertion or a check.
     pub sites: Vec<Location>,
     /// What it prints, by number. If there are any, it takes the device's log.
-    pub formats: Vec<(u32, Format)>,
+    pub formats: Vec<(u32, PrintFormat)>,
     /// Its push constants are not the user's to change, since it trusts them.
     pub is_built_in: bool,
+    pub samplings: Vec<Sampling>,
+    /// The grid that it sees is in its last binding, and may not be that of its dispatch.
+    pub is_folded: bool,
 }
 
 impl Lowered {
-    /// The form that takes one more binding before the pattern state, and does nothing if that holds zero.
-    pub fn guarded(&self, name: &str) -> Result<Self> {
-        let gate =
+    /// The form that takes one more binding, and does nothing if that holds zero.
+    pub fn guarded(&self, interface: &Interface) -> Result<Self> {
+        self.with_binding(interface, |module, entry, binding| {
+            passes::add_guard(module, entry, binding);
+            Ok(())
+        })
+    }
+
+    /// The form that takes one more binding, which holds the three counts of the grid that it is to see.
+    pub fn folded(&self, interface: &Interface) -> Result<Self> {
+        let fold = |module: &mut _, entry, binding| {
+            passes::fold_grid(module, entry, binding, interface.workgroup_size)
+        };
+        Ok(Self { is_folded: true, ..self.with_binding(interface, fold)? })
+    }
+
+    /// `add` is given the entry point and the new binding's number, which is the last before the pattern state.
+    fn with_binding(
+        &self,
+        interface: &Interface,
+        add: impl FnOnce(&mut Module, Id, u32) -> Result<(), Problem>,
+    ) -> Result<Self> {
+        let number =
             self.bindings.len() - if self.uses_state { passes::RESERVED_BINDINGS } else { 0 };
-        let guard = || {
+        let rewrite = || {
             let mut module = Module::parse(&self.words)?;
             let entry = reflect::entry_point(&module, Some(&self.entry_point))?;
-            passes::add_guard(&mut module, entry.function, gate as u32);
-            Ok(module.assemble())
+            add(&mut module, entry.function, number as u32).map(|()| module.assemble())
         };
-        let words = guard().map_err(|problem: Problem| problem.in_kernel(name))?;
-        let mut guarded = Self { words, ..self.clone() };
-        guarded.bindings.insert(gate, BindingLayout { uniform: false, count: 1 });
-        Ok(guarded)
+        let words = rewrite().map_err(|problem| problem.in_kernel(&interface.name))?;
+        let mut changed = Self { words, ..self.clone() };
+        changed.bindings.insert(number, BindingLayout::BUFFER);
+        Ok(changed)
     }
+}
+
+/// What a binding takes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Descriptor {
+    Storage,
+    Uniform,
+    StorageImage,
+    Texture,
+    Sampler,
+    /// A texture and a sampler in one.
+    SampledImage,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct BindingLayout {
-    pub uniform: bool,
+    pub descriptor: Descriptor,
     pub count: u32,
+}
+
+impl BindingLayout {
+    pub const BUFFER: Self = Self { descriptor: Descriptor::Storage, count: 1 };
 }
 
 impl Shader {
@@ -129,7 +170,7 @@ impl Shader {
         {
             let log = Binding {
                 variables: vec![log],
-                uniform: false,
+                descriptor: Descriptor::Storage,
                 count: 1,
                 access: Access::Write,
                 owner: Owner::Kernel,
@@ -141,6 +182,7 @@ impl Shader {
         if target.fences_are_barriers {
             passes::remove_fences(&mut module, types);
         }
+        passes::shuffle_for_broadcasts(&mut module, types);
         if target.cuts_long_loops && self.usage.has_loop {
             reserved.push((
                 abi::ALARM_BINDING,
@@ -160,8 +202,11 @@ impl Shader {
             sites: reports.sites,
             formats,
             is_built_in: self.is_built_in,
+            samplings: self.reflection.samplings.clone(),
+            is_folded: false,
             private_bytes: self.reflection.private_bytes,
             workgroup_width: self.interface().workgroup_size[0],
+            has_patterns: *is_declared,
             uses_state: !reserved.is_empty(),
             capabilities: module
                 .globals_of(Op::Capability)

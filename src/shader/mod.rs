@@ -3,27 +3,36 @@
 mod annotations;
 mod constants;
 mod fields;
-mod format;
 #[cfg(feature = "glsl")]
 mod glsl;
 mod grid_loop;
+mod image_format;
+mod images;
 mod interface;
 mod lint;
 mod location;
 mod lower;
 mod module;
 mod passes;
+mod prebuilt;
+mod print_format;
 mod reflect;
 mod reserved;
 mod scalar;
 mod source;
 #[cfg(all(test, feature = "glsl"))]
 mod tests;
-#[cfg_attr(not(feature = "glsl"), expect(dead_code, reason = "only GLSL is read as text"))]
+#[cfg_attr(
+    not(any(feature = "glsl", feature = "wgsl")),
+    expect(dead_code, reason = "SPIR-V is not text")
+)]
 mod text;
 mod tile_state;
+mod translate;
 mod types;
 mod usage;
+#[cfg(feature = "wgsl")]
+mod wgsl;
 
 /// The constants of `gridsync/abi.glsl`.
 #[expect(dead_code, reason = "some are used by shaders alone")]
@@ -31,22 +40,26 @@ pub(crate) mod abi {
     include!(concat!(env!("OUT_DIR"), "/abi.rs"));
 }
 
-pub(crate) use format::Format;
 pub(crate) use grid_loop::{LoopForm, LoopShape, LoopTarget};
+pub use image_format::Format;
 pub use interface::{
     Access, Constant, Elements, Field, Interface, KernelKind, Layout, Parameter, ParameterKind,
 };
 pub use location::Location;
-pub(crate) use lower::{BindingLayout, Lowered, Target};
+pub(crate) use lower::{BindingLayout, Descriptor, Lowered, Target};
+pub use prebuilt::build_kernel;
+pub(crate) use print_format::PrintFormat;
 pub use scalar::Scalar;
 pub use source::{ConstantKey, Number, Source};
+
+use std::path::PathBuf;
 
 use crate::{Error, Result};
 use grid_loop::GridLoop;
 use location::Locator;
 use module::Module;
 use reflect::{EntryPoint, Reflection, Reflector};
-use source::Code;
+use translate::Translation;
 use types::Types;
 use usage::Usage;
 
@@ -62,6 +75,8 @@ pub struct Shader {
     reflection: Reflection,
     grid_loop: Option<GridLoop>,
     warnings: String,
+    /// Those that it was compiled from.
+    files: Vec<PathBuf>,
     unchecked: bool,
     is_built_in: bool,
 }
@@ -69,24 +84,33 @@ pub struct Shader {
 impl Shader {
     /// Compiles, specialises and reflects a source.
     pub fn compile(source: Source) -> Result<Self> {
-        let (module, warnings) = translate(&source)?;
-        Self::analyse(&source, module, warnings).map_err(|problem| problem.in_kernel(&source.name))
+        Error::check_limit(source.code.bytes() as u64, text::MAX_BYTES, || {
+            format!("the size in bytes of {}", source.name)
+        })?;
+        let compiled =
+            Translation::of(&source).and_then(|translation| Self::analyse(&source, translation));
+        compiled.map_err(|problem| problem.in_kernel(&source.name))
     }
 
-    fn analyse(source: &Source, mut module: Module, warnings: String) -> Result<Self, Problem> {
-        if !source.unchecked {
+    fn analyse(source: &Source, translation: Translation) -> Result<Self, Problem> {
+        let Translation { mut module, warnings, included, overrides, is_unchecked } = translation;
+        let unchecked = source.unchecked || is_unchecked;
+        if !unchecked {
             passes::refuse_unbounded_access(&module, &warnings)?;
         }
-        passes::specialise(&mut module, &source.constants)?;
+        if overrides.is_none() {
+            passes::specialise(&mut module, &source.constants)?;
+        }
         passes::share_tables(&mut module);
         let entry = reflect::entry_point(&module, source.entry_point.as_deref())?;
-        let mut shader =
-            Self::reflect(module, entry, &source.name, source.unchecked, source.is_built_in)?;
+        let mut shader = Self::reflect(module, entry, &source.name, unchecked, source.is_built_in)?;
         let locator = Locator::new(&shader.module, &source.name);
         passes::check_formats(&shader.module, &shader.types, &locator)?;
         let findings =
             if source.is_built_in { String::new() } else { lint::run(&shader, &locator)? };
         shader.warnings = warnings + &findings;
+        shader.files = source.file.iter().cloned().chain(included).collect();
+        shader.reflection.interface.constants.extend(overrides.into_iter().flatten());
         Ok(shader)
     }
 
@@ -104,7 +128,7 @@ impl Shader {
         let grid_loop = (reflection.interface.kind == KernelKind::GridLoop)
             .then(|| GridLoop::of(&module, &types, &reflection))
             .transpose()?;
-        let warnings = String::new();
+        let (warnings, files) = Default::default();
         Ok(Self {
             module,
             types,
@@ -113,6 +137,7 @@ impl Shader {
             reflection,
             grid_loop,
             warnings,
+            files,
             unchecked,
             is_built_in,
         })
@@ -162,50 +187,6 @@ impl Shader {
     pub fn warnings(&self) -> &str {
         &self.warnings
     }
-}
-
-/// The source as a module, and the compiler's warnings.
-fn translate(source: &Source) -> Result<(Module, String)> {
-    let check_size = |bytes: usize| {
-        Error::check_limit(bytes as u64, text::MAX_BYTES, || {
-            format!("the size in bytes of {}", source.name)
-        })
-    };
-    let (module, warnings) = match &source.code {
-        Code::Spirv(bytes) => {
-            check_size(bytes.len())?;
-            (Module::from_bytes(bytes), String::new())
-        }
-        #[cfg(feature = "glsl")]
-        Code::Glsl(text) => {
-            const HEADERS: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/headers.rs"));
-            check_size(text.len())?;
-            let own = source.headers.iter().map(|(name, text)| (&**name, &**text));
-            let unit = glsl::Unit {
-                name: &source.name,
-                text,
-                defines: &source.defines,
-                include_dirs: &source.include_dirs,
-                headers: &HEADERS.iter().copied().chain(own).collect::<Vec<_>>(),
-                has_lines: true,
-            };
-            let compiled = unit
-                .compile()
-                .map_err(|log| Error::Compile { kernel: source.name.clone(), log })?;
-            let module = Module::parse(&compiled.words).map(|mut module| {
-                let strings = module
-                    .globals
-                    .iter_mut()
-                    .filter(|global| global.op == rspirv::spirv::Op::String);
-                strings.for_each(|string| {
-                    string.operands = module::string_operand(&glsl::unescaped(&string.string(0)))
-                });
-                module
-            });
-            (module, compiled.warnings)
-        }
-    };
-    Ok((module.map_err(|problem| problem.in_kernel(&source.name))?, warnings))
 }
 
 /// An [`Error`] that does not yet know its kernel's name.

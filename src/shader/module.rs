@@ -351,7 +351,16 @@ impl Module {
         buffer
     }
 
-    /// The same for a block of this many words.
+    /// Adds a private variable with this pointer type.
+    pub fn define_private(&mut self, pointer: Id) -> Id {
+        let variable = self.define(Op::Variable, pointer, [StorageClass::Private as u32]);
+        if self.version >= version(1, 4) {
+            self.add_to_interfaces(variable);
+        }
+        variable
+    }
+
+    /// Adds a storage block of this many words.
     pub fn define_words(&mut self, words: u32, set: u32, binding: u32) -> Id {
         let uint = self.uint_type();
         self.define_buffer(

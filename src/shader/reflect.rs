@@ -5,12 +5,13 @@ use std::collections::BTreeMap;
 use rspirv::spirv::{BuiltIn, Decoration, ExecutionMode, ExecutionModel, Op, StorageClass};
 
 use super::fields::Fields;
+use super::images::Sampling;
 use super::interface::{Access, Constant, Elements, Interface, Layout, Parameter, ParameterKind};
 use super::module::{Id, Module};
 use super::reserved::Reserved;
 use super::types::{Shape, Types};
 use super::usage::Usage;
-use super::{LIBRARY_PREFIX, Problem, abi};
+use super::{Descriptor, LIBRARY_PREFIX, Problem, abi};
 
 /// More than any device binds at once. It keeps a huge array of blocks from being expanded.
 const MAX_BLOCKS_IN_ARRAY: u64 = 1 << 12;
@@ -25,7 +26,7 @@ pub struct EntryPoint {
 #[derive(Clone, Debug)]
 pub struct Binding {
     pub variables: Vec<Id>,
-    pub uniform: bool,
+    pub descriptor: Descriptor,
     /// More than one for an array of blocks.
     pub count: u32,
     pub access: Access,
@@ -51,6 +52,19 @@ pub struct Reflection {
     /// The arrays and variables of one invocation.
     pub private_bytes: u64,
     pub reserved: Reserved,
+    pub samplings: Vec<Sampling>,
+}
+
+/// The place among `names` of the one that is wanted, or else of the only one, or else of `main`.
+pub fn choose_entry_point(names: &[&str], wanted: Option<&str>) -> Result<usize, Problem> {
+    let chosen = match (wanted, names.len()) {
+        (_, 0) => return Err(Problem::unsupported("it has no compute entry point")),
+        (None, 1) => Some(0),
+        _ => names.iter().position(|&name| name == wanted.unwrap_or("main")),
+    };
+    chosen.ok_or_else(|| {
+        Problem::unsupported(format!("choose one of its entry points: {}", names.join(", ")))
+    })
 }
 
 pub fn entry_point(module: &Module, wanted: Option<&str>) -> Result<EntryPoint, Problem> {
@@ -59,19 +73,8 @@ pub fn entry_point(module: &Module, wanted: Option<&str>) -> Result<EntryPoint, 
         .filter(|entry| entry.operands[0] == ExecutionModel::GLCompute as u32)
         .map(|entry| EntryPoint { function: entry.operands[1], name: entry.string(2) })
         .collect();
-    let chosen = match (wanted, found.len()) {
-        (_, 0) => return Err(Problem::unsupported("it has no compute entry point")),
-        (None, 1) => Some(0),
-        _ => found.iter().position(|entry| entry.name == wanted.unwrap_or("main")),
-    };
-    let Some(chosen) = chosen else {
-        let names: Vec<&str> = found.iter().map(|entry| &*entry.name).collect();
-        return Err(Problem::unsupported(format!(
-            "choose one of its entry points: {}",
-            names.join(", ")
-        )));
-    };
-    let entry = found.swap_remove(chosen);
+    let names: Vec<&str> = found.iter().map(|entry| &*entry.name).collect();
+    let entry = found.swap_remove(choose_entry_point(&names, wanted)?);
     match module.functions.iter().any(|body| body[0].id == entry.function) {
         true => Ok(entry),
         false => Err(Problem::invalid("its entry point is not a function")),
@@ -103,8 +106,10 @@ impl Reflector<'_> {
                 }
                 _ if !used && !owns_all => {}
                 StorageClass::Workgroup => shared_bytes = shared_bytes.saturating_add(bytes),
-                StorageClass::PushConstant => push_block = Some(ty),
-                StorageClass::StorageBuffer | StorageClass::Uniform => {
+                StorageClass::PushConstant => push_block = Some((variable, ty)),
+                StorageClass::StorageBuffer
+                | StorageClass::Uniform
+                | StorageClass::UniformConstant => {
                     let set = annotations.get(variable, Decoration::DescriptorSet);
                     match (set, annotations.get(variable, Decoration::Binding)) {
                         (Some(set @ abi::CHANNEL_SET..=abi::RESERVED_SET), Some(binding)) => {
@@ -118,22 +123,34 @@ impl Reflector<'_> {
                         (Some(set), Some(binding)) => {
                             blocks.entry((set, binding)).or_default().push(variable)
                         }
-                        _ => return Err(Problem::invalid("a block has no set or binding")),
+                        _ => {
+                            return Err(Problem::invalid("a block or image has no set or binding"));
+                        }
                     }
                 }
-                StorageClass::UniformConstant => return Err(self.unsupported_binding(variable)),
                 _ => {}
             }
         }
 
         let (mut parameters, mut bindings) = (Vec::new(), Vec::new());
         for (place, variables) in blocks {
-            bindings.push(self.binding(place, variables, &mut parameters)?);
+            let is_opaque = |&variable: &Id| {
+                matches!(self.types.pointee(variable), Ok((StorageClass::UniformConstant, _)))
+            };
+            if variables.iter().any(is_opaque) {
+                let (parameter, binding) = self.opaque_binding(place, variables)?;
+                parameters.push(parameter);
+                bindings.push(binding);
+            } else {
+                bindings.push(self.binding(place, variables, &mut parameters)?);
+            }
         }
+        self.check_image_operations()?;
+        let samplings = self.samplings(&bindings);
         reserved.add_bindings(self.usage, &mut parameters, &mut bindings)?;
         let mut push_constant_bytes = 0;
-        if let Some(block) = push_block {
-            let mut constants = self.push_constants(block)?;
+        if let Some((variable, block)) = push_block {
+            let mut constants = self.push_constants(variable, block)?;
             for constant in constants
                 .iter_mut()
                 .filter(|constant| parameters.iter().any(|block| block.name == constant.name))
@@ -151,16 +168,14 @@ impl Reflector<'_> {
             parameters,
             constants: self.constants(),
         };
-        Ok(Reflection { interface, bindings, push_constant_bytes, private_bytes, reserved })
-    }
-
-    fn unsupported_binding(&self, variable: Id) -> Problem {
-        let annotations = &self.types.annotations;
-        let name = annotations.name(variable).unwrap_or("unnamed");
-        let binding = annotations.get(variable, Decoration::Binding).unwrap_or(0);
-        Problem::unsupported(format!(
-            "binding {binding} (`{name}`) is an image, sampler or other opaque type; only buffers can be bound"
-        ))
+        Ok(Reflection {
+            interface,
+            bindings,
+            push_constant_bytes,
+            private_bytes,
+            reserved,
+            samplings,
+        })
     }
 
     /// A variable's block type, and its length if it is an array of blocks.
@@ -233,7 +248,7 @@ impl Reflector<'_> {
         }
         Ok(Binding {
             variables,
-            uniform,
+            descriptor: if uniform { Descriptor::Uniform } else { Descriptor::Storage },
             count: len.unwrap_or(1) as u32,
             access,
             owner: Owner::Kernel,
@@ -267,8 +282,16 @@ impl Reflector<'_> {
         Ok(Layout { description, fixed_bytes: ty.bytes, scalar: ty.scalar, elements, fields })
     }
 
-    fn push_constants(&self, block: Id) -> Result<Vec<Parameter>, Problem> {
+    fn push_constants(&self, variable: Id, block: Id) -> Result<Vec<Parameter>, Problem> {
         let annotations = &self.types.annotations;
+        // naga wraps a variable in a block whose one member has no name.
+        let is_wrapper = self.members(block)?.len() == 1
+            && annotations.name((block, 0)).is_none()
+            && annotations.get((block, 0), Decoration::Offset) == Some(0);
+        let (block, own_name) = match self.members(block)?[0] {
+            inner if is_wrapper && self.members(inner).is_ok() => (inner, None),
+            _ => (block, annotations.name(variable).filter(|_| is_wrapper)),
+        };
         let mut by_offset = BTreeMap::new();
         for (index, &member) in self.members(block)?.iter().enumerate() {
             let offset = annotations.get((block, index), Decoration::Offset);
@@ -303,6 +326,7 @@ impl Reflector<'_> {
             };
             let name = annotations
                 .name((block, index))
+                .or(own_name)
                 .map_or_else(|| format!("push{index}"), str::to_owned);
             by_offset.insert(offset, Parameter { name, kind, access, layout, aliases: Vec::new() });
         }
@@ -372,7 +396,10 @@ impl Reflector<'_> {
                 continue;
             }
             if name.is_some() || !by_id.contains_key(&id) {
-                by_id.insert(id, Constant { id, name, scalar, value: scalar.decode(bits) });
+                by_id.insert(
+                    id,
+                    Constant { id: Some(id), name, scalar, value: scalar.decode(bits) },
+                );
             }
         }
         by_id.into_values().collect()

@@ -6,7 +6,7 @@ use super::interface::{Access, KernelKind, Layout, Parameter, ParameterKind};
 use super::module::Id;
 use super::reflect::{Binding, Owner, Reflector};
 use super::usage::Usage;
-use super::{Problem, abi};
+use super::{Descriptor, Problem, abi};
 
 #[derive(Default)]
 pub struct Reserved {
@@ -82,7 +82,7 @@ impl Reserved {
     ) -> Result<(), Problem> {
         let hidden = |variable, access, owner| Binding {
             variables: vec![variable],
-            uniform: false,
+            descriptor: Descriptor::Storage,
             count: 1,
             access,
             owner,

@@ -4,17 +4,18 @@ use std::borrow::Cow;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use super::text;
+use super::{Problem, Scalar, text};
 use crate::{Error, Result};
 
 /// A compute shader, with the options to compile it under.
 ///
-/// GLSL is safe to load: array indices are clamped, and an access past the end of a buffer reads
+/// GLSL and WGSL are safe to load: array indices are clamped, and an access past the end of a buffer reads
 /// zero or writes nothing. Sources may be 16 MiB at most.
 #[derive(Clone, Debug)]
 pub struct Source {
     pub(super) name: String,
     pub(super) code: Code,
+    pub(super) file: Option<PathBuf>,
     pub(super) entry_point: Option<String>,
     pub(super) defines: Vec<(String, String)>,
     pub(super) include_dirs: Vec<PathBuf>,
@@ -29,13 +30,29 @@ pub struct Source {
 pub(super) enum Code {
     #[cfg(feature = "glsl")]
     Glsl(String),
+    #[cfg(feature = "wgsl")]
+    Wgsl(String),
     Spirv(Cow<'static, [u8]>),
+    Prebuilt(&'static [u8]),
 }
 
-/// Names a specialisation constant, by its `constant_id` or as the shader spells it.
+impl Code {
+    pub fn bytes(&self) -> usize {
+        match self {
+            #[cfg(feature = "glsl")]
+            Self::Glsl(text) => text.len(),
+            #[cfg(feature = "wgsl")]
+            Self::Wgsl(text) => text.len(),
+            Self::Spirv(bytes) => bytes.len(),
+            Self::Prebuilt(bytes) => bytes.len(),
+        }
+    }
+}
+
+/// Names a specialisation constant or WGSL `override`, by its id or as the shader spells it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum ConstantKey {
-    /// The number in `constant_id = N` or `local_size_x_id = N`.
+    /// The number in `constant_id = N`, `local_size_x_id = N` or `@id(N)`.
     Id(u32),
     /// The constant's identifier.
     Name(String),
@@ -57,6 +74,7 @@ impl Source {
         Self {
             name: name.into(),
             code,
+            file: None,
             entry_point: None,
             defines: Vec::new(),
             include_dirs: Vec::new(),
@@ -77,7 +95,34 @@ impl Source {
     #[cfg(feature = "glsl")]
     pub fn glsl_file(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        Ok(Self::glsl(text::read(path).map_err(unreadable(path))?).named(path.to_string_lossy()))
+        Ok(Self::glsl(text::read(path).map_err(unreadable(path))?).read_from(path))
+    }
+
+    /// WGSL text, as wgpu takes it. Its parameters are the bindings that the entry point uses.
+    #[cfg(feature = "wgsl")]
+    pub fn wgsl(text: impl Into<String>) -> Self {
+        Self::new("kernel", Code::Wgsl(text.into()))
+    }
+
+    /// A WGSL file.
+    #[cfg(feature = "wgsl")]
+    pub fn wgsl_file(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        Ok(Self::wgsl(text::read(path).map_err(unreadable(path))?).read_from(path))
+    }
+
+    fn read_from(self, path: &Path) -> Self {
+        Self { file: Some(path.to_owned()), ..self.named(path.to_string_lossy()) }
+    }
+
+    /// For [`include_kernel!`](crate::include_kernel).
+    ///
+    /// # Safety
+    ///
+    /// [`build_kernel`](crate::build_kernel) must have written the bytes.
+    #[doc(hidden)]
+    pub unsafe fn prebuilt(bytes: &'static [u8]) -> Self {
+        Self::new("kernel", Code::Prebuilt(bytes))
     }
 
     /// A SPIR-V module, which is loaded [unchecked](Self::unchecked).
@@ -99,7 +144,7 @@ impl Source {
         let path = path.as_ref();
         let bytes = text::read_bytes(path).map_err(unreadable(path))?;
         // SAFETY: the caller makes the same promise.
-        Ok(unsafe { Self::spirv(bytes) }.named(path.to_string_lossy()))
+        Ok(unsafe { Self::spirv(bytes) }.read_from(path))
     }
 
     /// Leaves the bounds checks out, and allows pointers (`buffer_reference`).
@@ -119,7 +164,7 @@ impl Source {
         Self { name: name.into(), ..self }
     }
 
-    /// Chooses among the compute entry points of a SPIR-V module that has several.
+    /// Chooses among the compute entry points of WGSL or SPIR-V that has several.
     pub fn entry_point(self, name: impl Into<String>) -> Self {
         Self { entry_point: Some(name.into()), ..self }
     }
@@ -142,7 +187,7 @@ impl Source {
         self
     }
 
-    /// Sets a specialisation constant.
+    /// Sets a specialisation constant, or a WGSL `override`.
     pub fn specialise(
         mut self,
         constant: impl Into<ConstantKey>,
@@ -155,6 +200,34 @@ impl Source {
 
 fn unreadable(path: &Path) -> impl FnOnce(std::io::Error) -> Error {
     move |error| Error::File { path: path.to_owned(), reason: error.to_string() }
+}
+
+impl ConstantKey {
+    pub(super) fn names(&self, id: Option<u32>, name: Option<&str>) -> bool {
+        match self {
+            Self::Id(wanted) => id == Some(*wanted),
+            Self::Name(wanted) => name == Some(wanted),
+        }
+    }
+
+    pub(super) fn is_not_among(&self, known: impl Iterator<Item = String>) -> Problem {
+        let known = known.collect::<Vec<_>>().join(", ");
+        Problem::Specialisation(self.clone(), format!("there is no such constant among [{known}]"))
+    }
+
+    /// The constant's type, and the bits of `value` in it.
+    pub(super) fn encode(
+        &self,
+        value: Number,
+        ty: Option<Scalar>,
+    ) -> Result<(Scalar, u64), Problem> {
+        let refuse = |reason| Problem::Specialisation(self.clone(), reason);
+        let scalar = ty.ok_or_else(|| refuse("it is not a scalar".into()))?;
+        let bits = scalar
+            .encode(value)
+            .ok_or_else(|| refuse(format!("{value} does not fit its type, {scalar}")))?;
+        Ok((scalar, bits))
+    }
 }
 
 impl From<u32> for ConstantKey {

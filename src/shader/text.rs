@@ -16,7 +16,7 @@ pub fn read_bytes(path: &Path) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// GLSL is ASCII outside comments, so a comment in a legacy encoding may be mangled harmlessly.
+/// A shader is mostly ASCII outside comments, so a comment in a legacy encoding may be mangled harmlessly.
 pub fn read(path: &Path) -> io::Result<String> {
     Ok(encoding_rs::UTF_8.decode(&read_bytes(path)?).0.into_owned())
 }

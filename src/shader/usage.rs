@@ -2,7 +2,7 @@
 //!
 //! Most shaders declare nothing `readonly`. Looking at the code lets their launches overlap anyway.
 
-use rspirv::spirv::{Op, Scope};
+use rspirv::spirv::{Op, Scope, StorageClass};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Access;
@@ -11,7 +11,7 @@ use super::types::Types;
 
 #[derive(Default)]
 pub struct Usage {
-    /// The global variable that each pointer was derived from, where that is plain to see.
+    /// The global variable that each pointer or image was derived from, where that is plain to see.
     roots: FxHashMap<Id, Id>,
     accesses: FxHashMap<Id, Access>,
     reached: FxHashSet<Id>,
@@ -68,13 +68,23 @@ impl Usage {
             && types.constants.bits(instruction.operands[0]) == Some(Scope::Device as u64);
         for (position, operand) in instruction.id_operands().into_iter().enumerate() {
             let Some(root) = self.root(operand) else { continue };
-            let derives = instruction.is_access_chain() || op == Op::CopyObject;
+            let derives = instruction.is_access_chain()
+                || op == Op::CopyObject
+                || op == Op::Load
+                    && matches!(types.pointee(operand), Ok((StorageClass::UniformConstant, _)));
             if derives {
                 self.roots.insert(instruction.id, root);
             }
             // A pointer that goes anywhere else, such as into a call, may be written through.
             let only_reads = derives
-                || matches!(op, Op::Load | Op::AtomicLoad | Op::ArrayLength)
+                || matches!(
+                    op,
+                    Op::Load
+                        | Op::AtomicLoad
+                        | Op::ArrayLength
+                        | Op::ImageRead
+                        | Op::ImageQuerySize
+                )
                 || (op == Op::CopyMemory && position == 1);
             let access = self.accesses.entry(root).or_insert(Access::Read);
             if !only_reads {

@@ -21,7 +21,7 @@ const SEED_BYTES: usize = 64 << 10;
 impl Stream {
     /// A new buffer of zeros.
     pub fn zeros<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
-        if Tape::is_running() {
+        if Tape::is_for_graph() {
             // It can be read before any replay, and starts each one at zero.
             let mut buffer = Tape::paused(|| self.zeros(len))?;
             return self.fill(buffer.view_mut().cast::<u8>()?, 0).map(|()| buffer);
@@ -102,8 +102,17 @@ impl Stream {
 
     /// The regions are of this device, are equally long, and do not overlap.
     pub(crate) fn copy_region(&self, source: RegionRef<'_>, target: RegionRef<'_>) -> Result<()> {
-        let crosses_bus =
-            source.bytes >= LONG_COPY_BYTES && (source.is_pinned() || target.is_pinned());
+        let driver_can_copy = source.block.raw.can_copy_to(&target.block.raw);
+        let crosses_bus = source.bytes >= LONG_COPY_BYTES
+            && (source.is_pinned() || target.is_pinned())
+            && driver_can_copy;
+        if !driver_can_copy && !(source.offset | target.offset | source.bytes).is_multiple_of(WORD)
+        {
+            return Err(Error::MissingUsage {
+                usage: "TRANSFER_SRC or TRANSFER_DST",
+                purpose: "a copy that is not of whole 4-byte words",
+            });
+        }
         let must_be_skippable = || Tape::with(|tape| tape.scope.is_conditional) == Some(true);
         let widest = if crosses_bus && !must_be_skippable() {
             1

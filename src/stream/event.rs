@@ -5,13 +5,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::tape::fresh_number;
-use super::{Action, Stream, Tape};
+use super::{Action, Pending, Stream, Tape};
 use crate::engine::{CaptureId, Command, Slot};
 use crate::schedule::Point;
 use crate::vulkan::Timestamps;
 use crate::{Device, Error, Result, Waited};
 
 /// Stands for all the work that a stream had queued when the event was recorded. Clones share it.
+///
+/// It can be awaited, on any executor.
 #[derive(Clone)]
 pub struct Event {
     device: Device,
@@ -67,6 +69,7 @@ impl Stream {
             (_, None) => self.engine().join(self.id, event.point()?),
             (_, Some(_)) => {
                 event.point()?;
+                Tape::refuse_if_once("waiting for an event from outside")?;
                 Tape::with(|tape| tape.awaited.push(event.clone()));
                 Ok(())
             }
@@ -96,6 +99,17 @@ impl Event {
         self.device.check_owns(start.device.gpu(), || "the start event".into())?;
         let ((_, start), (clock, end)) = (start.ticks()?, self.ticks()?);
         Ok(clock.between(start, end))
+    }
+
+    /// A future that gives what `finish` does, once the event has completed.
+    pub(super) fn then<T>(
+        self,
+        finish: impl FnOnce() -> Result<T> + Send + Sync + 'static,
+    ) -> Pending<T> {
+        Pending::new(self.device.clone(), self.point(), move || {
+            drop(self);
+            finish()
+        })
     }
 
     fn point(&self) -> Result<Point> {

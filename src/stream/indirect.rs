@@ -2,7 +2,7 @@
 
 use super::Stream;
 use crate::buffer::{Lease, Purpose};
-use crate::engine::{Command, Decision, Dispatch, Groups, Order, Program, Region};
+use crate::engine::{Command, Decision, Dispatch, Groups, Order, Program, Region, Variant};
 use crate::kernel::{Bound, Plan};
 use crate::schedule::Mode;
 use crate::{Arg, Args, Error, Kernel, KernelKind, Result, View, ViewMut};
@@ -38,10 +38,25 @@ pub(crate) enum Size<'a> {
     Known([u32; 3]),
 }
 
+const COUNTS_BYTES: u64 = size_of::<[u32; 3]>() as u64;
+
+/// What `size.comp` writes.
+pub(crate) struct Counts(Lease);
+
+impl Counts {
+    fn seen(&self) -> Region {
+        self.0.region().part(0, COUNTS_BYTES).share()
+    }
+
+    pub fn dispatched(&self) -> Region {
+        self.0.region().part(COUNTS_BYTES, COUNTS_BYTES).share()
+    }
+}
+
 impl Stream {
     /// A [`launch`](Self::launch) whose size is in a buffer. One that is zero along any axis runs nothing.
     ///
-    /// A size over the device's limit runs nothing either, and fails the stream with [`Error::Limit`].
+    /// A size over the [limit](crate::Grid) runs nothing either, and fails the stream with [`Error::Limit`].
     /// A kernel with a grid barrier, tickets or a channel cannot be launched so.
     pub fn launch_indirect<'a>(
         &self,
@@ -63,9 +78,13 @@ impl Stream {
         })?;
         args.with_args(|args| {
             let bound = Bound::new(program, args)?;
+            let program = &self.for_any_size(program, size.extent.len())?;
             let (sizing, counts) = self.sizing(program, Size::OnDevice(size))?;
             let (mut arguments, stand_ins) = self.stage(&bound)?;
-            arguments.uses.push((counts.region().share(), Mode::Read));
+            if program.lowered.is_folded {
+                arguments.bind(counts.seen(), Mode::Read);
+            }
+            arguments.uses.push((counts.dispatched(), Mode::Read));
             // A consumer could not know how many workgroups to wait for, so nothing runs beside a producer.
             let order = match self.arm(&bound.flags)? {
                 Order::Flagged { gates, .. } => Order::Flagged { is_producer: false, gates },
@@ -86,27 +105,42 @@ impl Stream {
         })
     }
 
+    /// The folded form, if the device's limit on any of the first `axes` makes it need that and it has a binding to spare.
+    fn for_any_size(&self, program: &Arc<Program>, axes: usize) -> Result<Arc<Program>> {
+        let is_limited = (0..axes)
+            .any(|axis| program.most_groups(axis, false) < program.most_groups(axis, true));
+        match is_limited.then(|| self.device.variant(program, Variant::Folded)) {
+            None | Some(Err(Error::Limit { .. })) => Ok(program.clone()),
+            Some(folded) => folded,
+        }
+    }
+
     /// The dispatch that gives an indirect one of `program` its counts, and the buffer that it leaves them in.
     pub(crate) fn sizing(
         &self,
         program: &Arc<Program>,
         size: Size<'_>,
-    ) -> Result<(Dispatch, Lease)> {
-        let counts = Lease::new(
-            &self.device,
-            Purpose::Device,
-            size_of::<[u32; 3]>() as u64,
-            self.first_user(),
-        )?;
-        let (extent, axes, known, each) = match size {
+    ) -> Result<(Dispatch, Counts)> {
+        let counts =
+            Lease::new(&self.device, Purpose::Device, 2 * COUNTS_BYTES, self.first_user())?;
+        let (extent, axes, known, each, most, in_dispatch) = match size {
             Size::OnDevice(Indirect { extent, counts_threads }) => {
                 let each = if counts_threads { program.interface.workgroup_size } else { [1; 3] };
-                (extent, extent.len() as u32, [1; 3], each)
+                let most = std::array::from_fn(|axis| {
+                    program.most_groups(axis, program.lowered.is_folded)
+                });
+                (
+                    extent,
+                    extent.len() as u32,
+                    [1; 3],
+                    each,
+                    most,
+                    self.device.info().limits.workgroup_count,
+                )
             }
-            Size::Known(groups) => (View::new(counts.region()), 0, groups, [1; 3]),
+            Size::Known(groups) => (View::new(counts.region()), 0, groups, [1; 3], groups, groups),
         };
         let padded = |[x, y, z]: [u32; 3]| [x, y, z, 0];
-        let most = std::array::from_fn(|axis| program.most_groups(axis));
         let ((no_gate, _), (extent, start)) = (Arg::in_place(extent), Arg::in_place(extent));
         let target = Arg::overwritten(ViewMut::<u32>::new(counts.region()));
         let args = (
@@ -120,10 +154,11 @@ impl Stream {
             padded(known),
             padded(each),
             padded(most),
+            padded(in_dispatch),
         );
         let sizing =
             self.library_dispatch("size", Groups::Deciding(Decision::Size(program.clone())), args)?;
-        Ok((sizing, counts))
+        Ok((sizing, Counts(counts)))
     }
 }
 

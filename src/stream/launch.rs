@@ -6,8 +6,8 @@ use smallvec::SmallVec;
 
 use super::{Stream, Tape};
 use crate::buffer::{Lease, Purpose};
-use crate::engine::{Arguments, Command, Dispatch, Groups, Order, RegionRef};
-use crate::kernel::{Bound, FlagLoan, FlagRole, Operand, Plan};
+use crate::engine::{Arguments, Command, Dispatch, Groups, Order, RegionRef, Variant};
+use crate::kernel::{Bound, FlagLoan, FlagRole, Operand, Plan, fold};
 use crate::schedule::Mode;
 use crate::{Arg, Args, Error, Grid, Kernel, KernelKind, Result, View, ViewMut};
 
@@ -17,8 +17,8 @@ pub struct StandIns<'a>(Vec<(Lease, Option<RegionRef<'a>>)>);
 impl Stream {
     /// Queues a kernel.
     ///
-    /// The arguments are its buffers in order of set and binding, then its push constants in order.
-    /// A buffer that it writes is passed as `&mut`. They are checked against its
+    /// The arguments are its buffers, images and samplers in order of set and binding, then its push constants in order.
+    /// One that it writes is passed as `&mut`. They are checked against its
     /// [`interface`](Kernel::interface), and nothing is queued if one does not fit.
     pub fn launch<'a>(&self, kernel: &Kernel, grid: Grid, args: impl Args<'a>) -> Result<()> {
         args.with_args(|args| self.launch_with(kernel, grid, args))
@@ -42,7 +42,21 @@ impl Stream {
         });
         let Some(plan) = grid.plan(program, ring)? else { return Ok(()) };
 
-        let (arguments, stand_ins) = self.stage(&bound)?;
+        let limits = &self.device.info().limits;
+        let folded = plan
+            .is_oversize(limits)
+            .then(|| self.device.variant(program, Variant::Folded))
+            .transpose()?;
+        let (mut arguments, mut stand_ins) = self.stage(&bound)?;
+        let (program, groups) = match &folded {
+            Some(folded) => {
+                let seen = Tape::ahead(|| self.upload(&plan.groups))?.into_lease();
+                arguments.bind(seen.region().share(), Mode::Read);
+                stand_ins.0.push((seen, None));
+                (folded, fold(plan.workgroups(), limits))
+            }
+            None => (program, plan.groups),
+        };
         let order = if bound.flags.is_empty() { Order::ByUses } else { self.arm(&bound.flags)? };
         if program.interface.kind == KernelKind::GridBarrier {
             // Unrelated work from earlier in the stream would otherwise keep workgroups from joining.
@@ -52,7 +66,7 @@ impl Stream {
         let dispatch = |index, arguments, order| {
             Dispatch::new(
                 program,
-                Groups::Direct(plan.groups),
+                Groups::Direct(groups),
                 arguments,
                 &plan.pushed_to(index),
                 states,
@@ -91,7 +105,7 @@ impl Stream {
                     (lease, loan.mode, Some(loan.region).filter(|_| loan.mode.writes()))
                 }
                 Operand::Uploaded(bytes) => {
-                    (Tape::paused(|| self.upload(bytes))?.into_lease(), Mode::Update, None)
+                    (Tape::ahead(|| self.upload(bytes))?.into_lease(), Mode::Update, None)
                 }
             };
             uses.push((lease.region().share(), mode));
@@ -104,7 +118,10 @@ impl Stream {
         let descriptors = uses.len();
         uses.extend(bound.others.iter().map(|loan| (loan.region.share(), loan.mode)));
         let constants = SmallVec::from_slice(&bound.constants);
-        Ok((Arguments { uses, descriptors, constants }, StandIns(stand_ins)))
+        Ok((
+            Arguments { uses, descriptors, samplers: bound.samplers[..].into(), constants },
+            StandIns(stand_ins),
+        ))
     }
 
     pub(crate) fn copy_back(&self, StandIns(stand_ins): StandIns<'_>) -> Result<()> {

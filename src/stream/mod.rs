@@ -3,6 +3,7 @@
 mod callback;
 mod copy;
 mod event;
+mod future;
 mod indirect;
 mod launch;
 mod tape;
@@ -14,6 +15,7 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 pub use event::Event;
+pub use future::Pending;
 pub use indirect::Indirect;
 pub(crate) use indirect::Size;
 pub(crate) use tape::{Action, Entry, MAX_ENTRIES, Node, Scope, Tape, Task, While};
@@ -81,7 +83,7 @@ impl Stream {
     }
 
     /// Makes work queued from now on wait for all that is queued so far, conflict or not.
-    fn stop_overlap(&self) -> Result<()> {
+    pub(crate) fn stop_overlap(&self) -> Result<()> {
         if Tape::is_running() {
             return self.wait(&self.record()?);
         }

@@ -32,7 +32,7 @@ pub struct Entry {
 
 #[derive(Clone)]
 pub enum Action {
-    /// A dispatch with no slot, or a copy.
+    /// A dispatch with no slot, a copy or a clear.
     Command(Arc<Command>),
     Mark(u64),
     Join(u64),
@@ -99,6 +99,8 @@ pub struct Scope {
     /// In an if or while node, where only a dispatch can be skipped.
     pub is_conditional: bool,
     pub is_in_node: bool,
+    /// The entries go into the application's command buffer, and not into a graph.
+    pub is_once: bool,
     /// Tells one body from any other.
     pub serial: u64,
 }
@@ -165,6 +167,23 @@ impl Tape {
         calls()
     }
 
+    /// Makes calls that prepare for captured ones. For a graph they take effect now, and so not on each replay.
+    pub fn ahead<R>(calls: impl FnOnce() -> R) -> R {
+        if Self::is_for_graph() { Self::paused(calls) } else { calls() }
+    }
+
+    pub fn is_for_graph() -> bool {
+        Self::with(|tape| tape.scope.is_once) == Some(false)
+    }
+
+    pub fn is_once() -> bool {
+        Self::with(|tape| tape.scope.is_once) == Some(true)
+    }
+
+    pub fn refuse_if_once(what: &'static str) -> Result<()> {
+        if Self::is_once() { Err(Error::NotRecordable { what }) } else { Ok(()) }
+    }
+
     #[inline]
     pub fn is_running() -> bool {
         TAPE.with_borrow(|tape| tape.is_some())
@@ -211,14 +230,22 @@ impl Tape {
         Error::check_limit(self.entries.len() as u64 + 1, MAX_ENTRIES, || {
             "the number of commands in a graph".into()
         })?;
-        let keep = |region: &Region| region.block.note_capture_by(self.id);
+        let keep = |region: &Region| match self.scope.is_once {
+            true => region.block.note_lodging_by(self.id),
+            false => region.block.note_capture_by(self.id),
+        };
         match &action {
             Action::Command(command) => match &**command {
-                Command::Copy { .. } if self.scope.is_conditional => {
-                    let what = "in an if or while node, a copy, fill or view that is not whole 4-byte words";
+                Command::Copy { .. } | Command::Clear(_) if self.scope.is_conditional => {
+                    let what = match command.regions().any(|(region, _)| region.is_image()) {
+                        true => "in an if or while node, making or copying an image",
+                        false => {
+                            "in an if or while node, a copy, fill or view that is not whole 4-byte words"
+                        }
+                    };
                     return Err(Error::NotCapturable { what });
                 }
-                Command::Dispatch(_) | Command::Copy { .. } => {
+                Command::Dispatch(_) | Command::Copy { .. } | Command::Clear(_) => {
                     command.regions().for_each(|(region, _)| keep(region))
                 }
                 _ => {
@@ -227,6 +254,11 @@ impl Tape {
                     });
                 }
             },
+            Action::Task(_) | Action::While(_) if self.scope.is_once => {
+                return Err(Error::NotRecordable {
+                    what: "a while node, or a graph with a grid loop,",
+                });
+            }
             Action::Task(task) => task.uses.iter().for_each(|(region, _)| keep(region)),
             Action::While(looping) => {
                 [&looping.condition, &looping.iterations].into_iter().for_each(keep)

@@ -22,7 +22,7 @@ const MAX_BYTES_READ_IN_PLACE: u64 = 16;
 impl Stream {
     /// A new buffer that holds a copy of `data`. The data is taken before this returns.
     pub fn upload<T: Pod>(&self, data: &[T]) -> Result<Buffer<T>> {
-        if Tape::is_running() {
+        if Tape::is_for_graph() {
             // It can be read before any replay, and starts each one with the data.
             let mut buffer = Tape::paused(|| self.upload(data))?;
             return self.upload_into(data, &mut buffer).map(|()| buffer);
@@ -101,9 +101,25 @@ impl Stream {
 
     /// The region is of this device, and as long as `data`.
     pub(super) fn write_region(&self, data: &[u8], target: RegionRef<'_>) -> Result<()> {
-        if Tape::is_running() {
+        if Tape::is_for_graph() {
             let kept = Tape::paused(|| self.upload(data))?;
             return self.copy_region(kept.view().region, target);
+        } else if Tape::is_running() {
+            return (0..).step_by(LARGEST_CHUNK).zip(data.chunks(LARGEST_CHUNK)).try_for_each(
+                |(skip, chunk)| {
+                    let mut staging = Lease::new(
+                        &self.device,
+                        Purpose::Pinned,
+                        chunk.len() as u64,
+                        FirstUser::Host,
+                    )?;
+                    staging
+                        .idle_mapping()
+                        .expect("the host is given only idle blocks")
+                        .copy_from_slice(chunk);
+                    self.copy_region(staging.region(), target.part(skip, chunk.len() as u64))
+                },
+            );
         }
         let chunk_bytes = chunk_bytes(data.len());
         in_parallel(data.chunks(chunk_bytes).enumerate(), |(index, chunk)| {

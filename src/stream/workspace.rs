@@ -38,7 +38,7 @@ impl Stream {
         drop(kept);
         taken
             .filter(|taken| taken.len() >= words)
-            .map_or_else(|| Tape::paused(|| self.zeros(words)), Ok)
+            .map_or_else(|| Tape::ahead(|| self.zeros(words)), Ok)
     }
 
     pub(crate) fn keep_workspace(&self, workspace: Buffer<u32>, output: RegionRef<'_>) {

@@ -9,12 +9,15 @@ use super::features::Features;
 use super::memory::MemoryTypes;
 use super::quirks::Quirks;
 use super::{Feature, Instance, Progress, failed};
-use crate::Result;
+use crate::{Error, Result};
 
 /// Each queue adds to the time it takes to open a device, and more than this overlap no better.
 const MAX_COMPUTE_QUEUES: u32 = 8;
 /// One for each direction.
 const MAX_TRANSFER_QUEUES: u32 = 2;
+
+/// What a device with just one queue lacks.
+pub const ONE_QUEUE: [Feature; 2] = [Feature::SeveralQueues, Feature::TransferQueues];
 
 /// What kind of device it is, most preferred first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -41,6 +44,8 @@ pub struct DeviceInfo {
     pub driver: String,
     /// Its maker's PCI id, such as 0x10de for NVIDIA.
     pub vendor: u32,
+    /// The same in every API and process, such as CUDA.
+    pub uuid: [u8; 16],
     /// Whether it is a GPU, and which kind.
     pub kind: DeviceKind,
     /// The size of its largest heap of device memory.
@@ -65,7 +70,7 @@ pub struct DeviceInfo {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Limits {
-    /// Workgroups in a launch, along each axis.
+    /// Workgroups in a dispatch, along each axis. A larger launch is folded to fit.
     pub workgroup_count: [u32; 3],
     /// Invocations in a workgroup, along each axis.
     pub workgroup_size: [u32; 3],
@@ -81,6 +86,14 @@ pub struct Limits {
     pub storage_bindings: u32,
     /// Uniform blocks in a kernel.
     pub uniform_bindings: u32,
+    /// Storage images in a kernel.
+    pub storage_images: u32,
+    /// Sampled images in a kernel.
+    pub sampled_images: u32,
+    /// Samplers in a kernel.
+    pub samplers: u32,
+    /// The width or height of an image.
+    pub image_side: u32,
     /// One buffer. A pinned or mapped one must also fit a single allocation, often 4 GiB.
     pub buffer_bytes: u64,
     /// The view bound to a storage block. A pointer argument has no such limit.
@@ -109,6 +122,7 @@ impl fmt::Display for DeviceInfo {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Family {
     pub index: u32,
+    pub first_queue: u32,
     pub queues: u32,
     pub timestamp_bits: u32,
 }
@@ -145,6 +159,45 @@ impl Adapter {
             .collect())
     }
 
+    /// One of the application's, of which gridsync will have one queue.
+    pub fn adopted(
+        instance: &Arc<Instance>,
+        raw: vk::PhysicalDevice,
+        hidden: &[Feature],
+    ) -> Result<Self> {
+        // SAFETY: the instance is alive.
+        let all = unsafe { instance.raw.enumerate_physical_devices() }
+            .map_err(failed("vkEnumeratePhysicalDevices"))?;
+        let index = all
+            .iter()
+            .position(|&listed| listed == raw)
+            .ok_or_else(|| "the physical device is not one of the instance's".into());
+        let hidden = [hidden, &ONE_QUEUE].concat();
+        index
+            .and_then(|index| Self::describe(instance, index, raw, &hidden))
+            .map_err(|reason| Error::NoDevice { reason })
+    }
+
+    /// For one that is adopted.
+    pub fn choose_queue(&mut self, family: u32, queue: u32) -> Result<()> {
+        // SAFETY: the physical device came from this instance.
+        let families =
+            unsafe { self.instance.raw.get_physical_device_queue_family_properties(self.raw) };
+        let chosen = families.get(family as usize).filter(|chosen| {
+            chosen.queue_flags.contains(vk::QueueFlags::COMPUTE) && queue < chosen.queue_count
+        });
+        let chosen = chosen.ok_or_else(|| Error::NoDevice {
+            reason: format!("{} has no compute queue {queue} in family {family}", self.info.name),
+        })?;
+        self.compute = Family {
+            index: family,
+            first_queue: queue,
+            queues: 1,
+            timestamp_bits: chosen.timestamp_valid_bits,
+        };
+        Ok(())
+    }
+
     fn describe(
         instance: &Arc<Instance>,
         index: usize,
@@ -174,9 +227,8 @@ impl Adapter {
         if let Some(missing) = features.missing_essential() {
             return Err(format!("{name} lacks {missing}"));
         }
-        let one_queue = [Feature::SeveralQueues, Feature::TransferQueues];
         let (compute, transfer) =
-            choose_families(&families, if instance.has_old_layer() { &one_queue } else { hidden })
+            choose_families(&families, if instance.has_old_layer() { &ONE_QUEUE } else { hidden })
                 .ok_or_else(|| format!("{name} has no compute queue"))?;
 
         let mut enabled: Vec<Feature> = features.enabled().collect();
@@ -219,6 +271,7 @@ impl Adapter {
             name,
             driver: format!("{} {driver_info}", text(v12.driver_name_as_c_str())),
             vendor: properties.vendor_id,
+            uuid: v11.device_uuid,
             quirks: quirks.describe(),
             kind: kind_of(properties.device_type),
             memory_bytes: memory_types.device_heap_bytes,
@@ -254,6 +307,7 @@ fn choose_families(
     use vk::QueueFlags as Flags;
     let family = |(index, properties): (u32, &vk::QueueFamilyProperties), most: u32| Family {
         index,
+        first_queue: 0,
         queues: properties.queue_count.min(most),
         timestamp_bits: properties.timestamp_valid_bits,
     };
@@ -289,6 +343,10 @@ fn limits_of(limits: &vk::PhysicalDeviceLimits, subgroup_size: u32, buffer_bytes
         push_constant_bytes: limits.max_push_constants_size,
         storage_bindings: limits.max_per_stage_descriptor_storage_buffers,
         uniform_bindings: limits.max_per_stage_descriptor_uniform_buffers,
+        storage_images: limits.max_per_stage_descriptor_storage_images,
+        sampled_images: limits.max_per_stage_descriptor_sampled_images,
+        samplers: limits.max_per_stage_descriptor_samplers,
+        image_side: limits.max_image_dimension2_d,
         buffer_bytes,
         storage_binding_bytes: limits.max_storage_buffer_range,
         uniform_binding_bytes: limits.max_uniform_buffer_range,

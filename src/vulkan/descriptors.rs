@@ -9,6 +9,16 @@ use crate::Result;
 
 const DESCRIPTORS_IN_POOL: u32 = 1024;
 
+/// In the order of [`Descriptor`](crate::shader::Descriptor).
+pub(super) const TYPES: [vk::DescriptorType; 6] = [
+    vk::DescriptorType::STORAGE_BUFFER,
+    vk::DescriptorType::UNIFORM_BUFFER,
+    vk::DescriptorType::STORAGE_IMAGE,
+    vk::DescriptorType::SAMPLED_IMAGE,
+    vk::DescriptorType::SAMPLER,
+    vk::DescriptorType::COMBINED_IMAGE_SAMPLER,
+];
+
 /// Hands out sets that live until [`Self::reset`].
 pub struct DescriptorArena {
     gpu: Arc<Gpu>,
@@ -36,8 +46,7 @@ impl DescriptorArena {
         }
         if self.current == self.pools.len() {
             let capacity = needed.max(DESCRIPTORS_IN_POOL);
-            let sizes = [vk::DescriptorType::STORAGE_BUFFER, vk::DescriptorType::UNIFORM_BUFFER]
-                .map(|ty| vk::DescriptorPoolSize { ty, descriptor_count: capacity });
+            let sizes = TYPES.map(|ty| vk::DescriptorPoolSize { ty, descriptor_count: capacity });
             let info =
                 vk::DescriptorPoolCreateInfo::default().max_sets(capacity).pool_sizes(&sizes);
             // SAFETY: the sizes are not zero.

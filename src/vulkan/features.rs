@@ -29,11 +29,15 @@ pub enum Feature {
     TransferQueues,
     /// More than one compute queue.
     SeveralQueues,
+    /// Buffers that CUDA or another process can import by file descriptor.
+    SharedBuffers,
+    /// Timeline semaphores likewise.
+    SharedSemaphores,
 }
 
 impl Feature {
     /// Every feature, with its name in `GRIDSYNC_HIDE`.
-    pub const ALL: [(Self, &str); 10] = [
+    pub const ALL: [(Self, &str); 12] = [
         (Self::Int64, "int64"),
         (Self::Float64, "float64"),
         (Self::Int64Atomics, "int64-atomics"),
@@ -44,11 +48,13 @@ impl Feature {
         (Self::MappableMemory, "mappable-memory"),
         (Self::TransferQueues, "transfer-queues"),
         (Self::SeveralQueues, "several-queues"),
+        (Self::SharedBuffers, "shared-buffers"),
+        (Self::SharedSemaphores, "shared-semaphores"),
     ];
 }
 
 /// The extensions that are enabled where offered.
-const EXTENSIONS: [&CStr; 8] = [
+const EXTENSIONS: [&CStr; 10] = [
     khr::push_descriptor::NAME,
     ext::robustness2::NAME,
     khr::shader_maximal_reconvergence::NAME,
@@ -57,6 +63,8 @@ const EXTENSIONS: [&CStr; 8] = [
     khr::shader_clock::NAME,
     khr::cooperative_matrix::NAME,
     khr::portability_subset::NAME,
+    khr::external_memory_fd::NAME,
+    khr::external_semaphore_fd::NAME,
 ];
 
 /// The features to enable. Outside [`Self::with_chain`], no struct here points at another.
@@ -66,23 +74,16 @@ pub struct Features {
     pub subgroup_operations: vk::SubgroupFeatureFlags,
     /// The driver can say how many multiprocessors it has.
     pub counts_units: bool,
-    core: vk::PhysicalDeviceFeatures,
-    v11: vk::PhysicalDeviceVulkan11Features<'static>,
-    v12: vk::PhysicalDeviceVulkan12Features<'static>,
-    v13: vk::PhysicalDeviceVulkan13Features<'static>,
-    robustness: vk::PhysicalDeviceRobustness2FeaturesEXT<'static>,
-    reconvergence: vk::PhysicalDeviceShaderMaximalReconvergenceFeaturesKHR<'static>,
-    uniform_flow: vk::PhysicalDeviceShaderSubgroupUniformControlFlowFeaturesKHR<'static>,
-    float_atomics: vk::PhysicalDeviceShaderAtomicFloatFeaturesEXT<'static>,
-    clock: vk::PhysicalDeviceShaderClockFeaturesKHR<'static>,
-    matrices: vk::PhysicalDeviceCooperativeMatrixFeaturesKHR<'static>,
-}
-
-/// A copy of a feature struct in which only the named fields can be on.
-macro_rules! only {
-    ($offered:expr => $ty:ident { $($field:ident),* $(,)? }) => {
-        vk::$ty { $($field: $offered.$field,)* ..Default::default() }
-    };
+    pub(super) core: vk::PhysicalDeviceFeatures,
+    pub(super) v11: vk::PhysicalDeviceVulkan11Features<'static>,
+    pub(super) v12: vk::PhysicalDeviceVulkan12Features<'static>,
+    pub(super) v13: vk::PhysicalDeviceVulkan13Features<'static>,
+    pub(super) robustness: vk::PhysicalDeviceRobustness2FeaturesEXT<'static>,
+    pub(super) reconvergence: vk::PhysicalDeviceShaderMaximalReconvergenceFeaturesKHR<'static>,
+    pub(super) uniform_flow: vk::PhysicalDeviceShaderSubgroupUniformControlFlowFeaturesKHR<'static>,
+    pub(super) float_atomics: vk::PhysicalDeviceShaderAtomicFloatFeaturesEXT<'static>,
+    pub(super) clock: vk::PhysicalDeviceShaderClockFeaturesKHR<'static>,
+    pub(super) matrices: vk::PhysicalDeviceCooperativeMatrixFeaturesKHR<'static>,
 }
 
 impl Features {
@@ -118,42 +119,23 @@ impl Features {
             unsafe { instance.raw.get_physical_device_features2(device, chain) };
             chain.features
         });
-        let mut chosen = all.without_the_unused();
+        let mut chosen = all.without_the_unwanted();
         // On its own this is too weak to rely on, and only costs time.
         chosen.core.robust_buffer_access &= chosen.robustness.robust_buffer_access2;
         chosen.hide(hidden);
+        // Binding it would hold the application's queue.
+        chosen.core.sparse_binding &= vk::Bool32::from(!instance.is_adopted());
+        let [buffers, semaphores] =
+            super::export::support(instance, device, chosen.v12.buffer_device_address == vk::TRUE);
+        let useless = [
+            (khr::external_memory_fd::NAME, !buffers || hidden.contains(&Feature::SharedBuffers)),
+            (
+                khr::external_semaphore_fd::NAME,
+                !semaphores || hidden.contains(&Feature::SharedSemaphores),
+            ),
+        ];
+        chosen.extensions.retain(|&name| !useless.contains(&(name, true)));
         Ok(chosen)
-    }
-
-    /// Some features cost time merely by being on.
-    fn without_the_unused(self) -> Self {
-        Self {
-            core: only!(self.core => PhysicalDeviceFeatures {
-                robust_buffer_access, sparse_binding, shader_int16, shader_int64, shader_float64,
-                shader_storage_buffer_array_dynamic_indexing, shader_uniform_buffer_array_dynamic_indexing,
-            }),
-            v11: only!(self.v11 => PhysicalDeviceVulkan11Features {
-                storage_buffer16_bit_access, uniform_and_storage_buffer16_bit_access, storage_push_constant16,
-                variable_pointers_storage_buffer, variable_pointers,
-            }),
-            v12: only!(self.v12 => PhysicalDeviceVulkan12Features {
-                storage_buffer8_bit_access, uniform_and_storage_buffer8_bit_access, storage_push_constant8,
-                shader_buffer_int64_atomics, shader_shared_int64_atomics, shader_float16, shader_int8,
-                shader_storage_buffer_array_non_uniform_indexing, shader_uniform_buffer_array_non_uniform_indexing,
-                scalar_block_layout, uniform_buffer_standard_layout, shader_subgroup_extended_types,
-                subgroup_broadcast_dynamic_id, host_query_reset, timeline_semaphore, buffer_device_address, vulkan_memory_model,
-                vulkan_memory_model_device_scope, vulkan_memory_model_availability_visibility_chains,
-            }),
-            v13: only!(self.v13 => PhysicalDeviceVulkan13Features {
-                synchronization2, maintenance4, shader_integer_dot_product, shader_zero_initialize_workgroup_memory,
-                compute_full_subgroups,
-            }),
-            robustness: only!(self.robustness => PhysicalDeviceRobustness2FeaturesEXT {
-                robust_buffer_access2, null_descriptor,
-            }),
-            matrices: only!(self.matrices => PhysicalDeviceCooperativeMatrixFeaturesKHR { cooperative_matrix }),
-            ..self
-        }
     }
 
     fn hide(&mut self, hidden: &[Feature]) {
@@ -172,8 +154,8 @@ impl Features {
         }
     }
 
-    /// Lends the features as the chain of structs that Vulkan reads and fills.
-    pub fn with_chain<R>(
+    /// Lends the features as the chain of structs that Vulkan fills.
+    fn with_chain<R>(
         &mut self,
         use_chain: impl FnOnce(&mut vk::PhysicalDeviceFeatures2<'_>) -> R,
     ) -> R {
@@ -208,6 +190,11 @@ impl Features {
             (self.v12.vulkan_memory_model_device_scope, "vulkanMemoryModelDeviceScope"),
             (self.v13.synchronization2, "synchronization2"),
             (self.v13.compute_full_subgroups, "computeFullSubgroups"),
+            (self.v13.robust_image_access, "robustImageAccess"),
+            (
+                self.v13.shader_zero_initialize_workgroup_memory,
+                "shaderZeroInitializeWorkgroupMemory",
+            ),
         ];
         essentials.into_iter().find(|&(offered, _)| offered == vk::FALSE).map(|(_, name)| name)
     }
@@ -219,15 +206,15 @@ impl Features {
     /// The optional features that are on, of those that are not about queues or memory.
     pub fn enabled(&self) -> impl Iterator<Item = Feature> {
         let robust = self.robustness.robust_buffer_access2 & self.robustness.null_descriptor;
+        let has = |extension| vk::Bool32::from(self.extensions.contains(&extension));
         let features = [
             (Feature::Int64, self.core.shader_int64),
             (Feature::Float64, self.core.shader_float64),
             (Feature::Int64Atomics, self.v12.shader_buffer_int64_atomics),
             (Feature::Pointers, self.v12.buffer_device_address),
-            (
-                Feature::PushDescriptors,
-                self.extensions.contains(&khr::push_descriptor::NAME).into(),
-            ),
+            (Feature::PushDescriptors, has(khr::push_descriptor::NAME)),
+            (Feature::SharedBuffers, has(khr::external_memory_fd::NAME)),
+            (Feature::SharedSemaphores, has(khr::external_semaphore_fd::NAME)),
             (Feature::RobustBindings, robust),
             (Feature::MaximalReconvergence, self.reconvergence.shader_maximal_reconvergence),
         ];
@@ -275,8 +262,13 @@ impl Features {
                 Shader
                 | Matrix
                 | DeviceGroup
+                | ImageQuery
+                | StorageImageExtendedFormats
+                | StorageImageReadWithoutFormat
+                | StorageImageWriteWithoutFormat
                 | VulkanMemoryModel
                 | VulkanMemoryModelDeviceScope => vk::TRUE,
+                ImageGatherExtended => core.shader_image_gather_extended,
                 Int8 => v12.shader_int8,
                 Int16 => core.shader_int16,
                 Int64 => core.shader_int64,

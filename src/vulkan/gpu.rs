@@ -3,16 +3,18 @@
 use std::ffi::CString;
 use std::mem::ManuallyDrop;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use ash::{ext, khr, vk};
 use gpu_allocator::AllocationSizes;
 use gpu_allocator::vulkan::{Allocator, AllocatorCreateDesc};
 use parking_lot::Mutex;
 use rspirv::spirv::Capability;
+use rustc_hash::FxHashMap;
 
 use super::adapter::Family;
 use super::instance::LIFECYCLE;
-use super::{Adapter, DeviceInfo, Feature, Patience, Progress, failed};
+use super::{Adapter, DeviceInfo, Feature, Owner, Patience, Progress, Sampler, failed};
 use crate::shader::{LoopTarget, Lowered, Target};
 use crate::{Error, Result};
 
@@ -35,13 +37,19 @@ pub struct Gpu {
     pub(super) push_descriptors: Option<khr::push_descriptor::Device>,
     /// Frees its memory when dropped, which must be before the device goes.
     pub(super) allocator: ManuallyDrop<Mutex<Allocator>>,
-    /// Held for each call on a queue, since binding sparse memory borrows one from its owner.
+    pub(super) allocations: AtomicU64,
+    /// Held for each call on a queue, since the application and the binding of sparse memory borrow one from its owner.
     pub(super) queue_guard: Mutex<()>,
+    /// Until it has, no barrier need flush the caches that sampling reads through.
+    pub(super) has_images: AtomicBool,
+    pub(super) samplers: Mutex<FxHashMap<Sampler, vk::Sampler>>,
     pub(super) adapter: Adapter,
+    /// If the device is the application's. Last, since it may destroy the instance.
+    owner: Option<Owner>,
 }
 
 impl Gpu {
-    pub fn open(mut adapter: Adapter, debugging: Debugging) -> Result<Arc<Self>> {
+    pub fn open(adapter: Adapter, debugging: Debugging) -> Result<Arc<Self>> {
         let instance = adapter.instance.raw.clone();
         let priorities: Vec<Vec<f32>> =
             families(&adapter).map(|family| vec![1.0; family.queues as usize]).collect();
@@ -52,18 +60,30 @@ impl Gpu {
                     .queue_priorities(priorities)
             })
             .collect();
-        let extensions: Vec<_> =
-            adapter.features.extensions.iter().map(|name| name.as_ptr()).collect();
-        let raw = adapter.features.with_chain(|features| {
-            let info = vk::DeviceCreateInfo::default()
-                .queue_create_infos(&queues)
-                .enabled_extension_names(&extensions);
-            let _lifecycle = LIFECYCLE.lock();
-            // SAFETY: the adapter offered these queues, extensions and features.
-            unsafe { instance.create_device(adapter.raw, &info.push_next(features), None) }
-        });
-        let raw = raw.map_err(failed("vkCreateDevice"))?;
+        let info = vk::DeviceCreateInfo::default().queue_create_infos(&queues);
+        // SAFETY: the adapter offered these queues, and its own extensions and features.
+        let raw = unsafe {
+            adapter.complete(info, |info| {
+                let _lifecycle = LIFECYCLE.lock();
+                instance.create_device(adapter.raw, info, None)
+            })
+        };
+        // SAFETY: it was made just now, as the adapter asked.
+        unsafe { Self::around(adapter, raw.map_err(failed("vkCreateDevice"))?, debugging, None) }
+    }
 
+    /// With no `owner`, it takes the device over.
+    ///
+    /// # Safety
+    ///
+    /// The device must have the adapter's queues, extensions and features. It must live as long as any owner does.
+    pub unsafe fn around(
+        adapter: Adapter,
+        raw: ash::Device,
+        debugging: Debugging,
+        owner: Option<Owner>,
+    ) -> Result<Arc<Self>> {
+        let instance = adapter.instance.raw.clone();
         let [first, largest] = ALLOCATION_BYTES;
         let allocator = Allocator::new(&AllocatorCreateDesc {
             instance: instance.clone(),
@@ -76,8 +96,10 @@ impl Gpu {
                 .with_max_host_memblock_size(largest),
         });
         let allocator = allocator.map_err(|error| {
-            // SAFETY: nothing was made from the device, and it is not used again.
-            unsafe { raw.destroy_device(None) };
+            if owner.is_none() {
+                // SAFETY: nothing was made from the device, and it is not used again.
+                unsafe { raw.destroy_device(None) };
+            }
             Error::Driver { call: "creating the allocator", reason: error.to_string() }
         })?;
         let push_descriptors = adapter
@@ -94,13 +116,42 @@ impl Gpu {
             raw,
             push_descriptors,
             allocator: ManuallyDrop::new(Mutex::new(allocator)),
+            allocations: AtomicU64::new(0),
             queue_guard: Mutex::new(()),
+            has_images: AtomicBool::new(false),
+            samplers: Mutex::default(),
             adapter,
+            owner,
         }))
     }
 
     pub fn info(&self) -> &DeviceInfo {
         &self.adapter.info
+    }
+
+    pub fn require(&self, feature: Feature, what: &str) -> Result<()> {
+        match self.info().has(feature) {
+            true => Ok(()),
+            false => {
+                Err(Error::Unavailable { what: what.to_owned(), device: self.info().name.clone() })
+            }
+        }
+    }
+
+    pub fn is_adopted(&self) -> bool {
+        self.owner.is_some()
+    }
+
+    /// Keeps gridsync off the queues meanwhile.
+    pub fn with_queues<R>(&self, borrow: impl FnOnce() -> R) -> R {
+        let _guard = self.queue_guard.lock();
+        borrow()
+    }
+
+    /// One thread at a time reads or signals a timeline, and none blocks on one. An old validation
+    /// layer otherwise deadlocks with itself.
+    pub(super) fn takes_turns(&self) -> bool {
+        self.adapter.instance.has_old_layer()
     }
 
     /// Labels an object for debuggers and the validation layer. Nothing else may be using it meanwhile.
@@ -200,7 +251,13 @@ impl Drop for Gpu {
         // waited for its work when it was dropped. The allocator is not used again.
         unsafe {
             ManuallyDrop::drop(&mut self.allocator);
-            self.raw.destroy_device(None);
+            self.samplers
+                .get_mut()
+                .drain()
+                .for_each(|(_, raw)| self.raw.destroy_sampler(raw, None));
+            if self.owner.is_none() {
+                self.raw.destroy_device(None);
+            }
         }
     }
 }

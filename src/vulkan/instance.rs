@@ -28,6 +28,8 @@ pub struct Instance {
     messenger: vk::DebugUtilsMessengerEXT,
     /// Boxed, because the messenger holds its address.
     pub(super) layer: Option<Box<Layer>>,
+    /// If the instance is the application's. It keeps the loader from being unloaded.
+    adopted_from: Option<ash::Entry>,
 }
 
 impl Instance {
@@ -37,6 +39,30 @@ impl Instance {
 
     pub(super) fn checks_kernels(&self) -> bool {
         self.layer.as_ref().is_some_and(|layer| layer.checks_kernels())
+    }
+
+    pub(super) fn is_adopted(&self) -> bool {
+        self.adopted_from.is_some()
+    }
+
+    /// # Safety
+    ///
+    /// `raw` must be for Vulkan 1.3 or later, be of this loader, have this physical device, and outlive the result.
+    pub unsafe fn adopt(
+        entry: &ash::Entry,
+        raw: &ash::Instance,
+        device: vk::PhysicalDevice,
+    ) -> Arc<Self> {
+        // SAFETY: the caller makes the same promise.
+        let layer = unsafe { Layer::of_application(entry, raw, device) };
+        let (debug_utils, messenger) = Default::default();
+        Arc::new(Self {
+            raw: raw.clone(),
+            debug_utils,
+            messenger,
+            layer,
+            adopted_from: Some(entry.clone()),
+        })
     }
 
     pub fn new(validation: Option<ValidationHandler>, checks_kernels: bool) -> Result<Arc<Self>> {
@@ -89,8 +115,13 @@ impl Instance {
         drop(lifecycle);
 
         let debug_utils = has_debug_utils.then(|| ext::debug_utils::Instance::new(entry, &raw));
-        let mut instance =
-            Self { raw, debug_utils, messenger: vk::DebugUtilsMessengerEXT::null(), layer };
+        let mut instance = Self {
+            raw,
+            debug_utils,
+            messenger: vk::DebugUtilsMessengerEXT::null(),
+            layer,
+            adopted_from: None,
+        };
         if let Some((layer, functions)) = instance.layer.as_ref().zip(instance.debug_utils.as_ref())
         {
             // SAFETY: the layer is boxed, and is dropped after the messenger.
@@ -102,6 +133,9 @@ impl Instance {
 
 impl Drop for Instance {
     fn drop(&mut self) {
+        if self.is_adopted() {
+            return;
+        }
         let _lifecycle = LIFECYCLE.lock();
         // SAFETY: each device holds its instance, so none is left. Destroying a null messenger does nothing.
         unsafe {

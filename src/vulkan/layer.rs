@@ -25,7 +25,33 @@ pub struct Layer {
     finding: Option<Mutex<Option<String>>>,
 }
 
+fn installed_version(entry: &ash::Entry) -> Result<Option<u32>> {
+    // SAFETY: the call takes no handles.
+    let layers = unsafe { entry.enumerate_instance_layer_properties() }
+        .map_err(failed("vkEnumerateInstanceLayerProperties"))?;
+    let found = layers.iter().find(|layer| layer.layer_name_as_c_str() == Ok(NAME));
+    Ok(found.map(|layer| layer.spec_version))
+}
+
 impl Layer {
+    /// If the application has turned it on. Its messages are the application's.
+    ///
+    /// # Safety
+    ///
+    /// The instance must be of this loader, and have this physical device.
+    pub unsafe fn of_application(
+        entry: &ash::Entry,
+        instance: &ash::Instance,
+        device: vk::PhysicalDevice,
+    ) -> Option<Box<Self>> {
+        // SAFETY: the caller vouches for the handles. The loader answers with the layers that the instance has on.
+        let layers = unsafe { instance.enumerate_device_layer_properties(device) }.ok()?;
+        layers.iter().find(|layer| layer.layer_name_as_c_str() == Ok(NAME))?;
+        let is_old =
+            installed_version(entry).ok()?.is_none_or(|version| version < FIRST_GOOD_VERSION);
+        Some(Box::new(Self { is_old, handler: None, finding: None }))
+    }
+
     /// `None` if it is not wanted, or is wanted only for kernels and cannot serve.
     pub fn new(
         entry: &ash::Entry,
@@ -35,13 +61,7 @@ impl Layer {
         if handler.is_none() && !checks_kernels {
             return Ok(None);
         }
-        // SAFETY: the call takes no handles.
-        let layers = unsafe { entry.enumerate_instance_layer_properties() }
-            .map_err(failed("vkEnumerateInstanceLayerProperties"))?;
-        let version = layers
-            .iter()
-            .find(|layer| layer.layer_name_as_c_str() == Ok(NAME))
-            .map(|layer| layer.spec_version);
+        let version = installed_version(entry)?;
         if handler.is_some() && version.is_none() {
             let reason = "validation was asked for, but the layer is missing; install vulkan-validationlayers".into();
             return Err(Error::NoDevice { reason });
@@ -116,6 +136,8 @@ impl Layer {
             (Some(finding), _) if is_error && message.contains("Global invocation ID") => {
                 finding.lock().get_or_insert_with(|| message.to_owned());
             }
+            // Images stay in the general layout on purpose, which old layers advise against.
+            _ if !is_error && message.contains("instead of GENERAL") => {}
             // Checking kernels makes it warn of each limit and feature that it adjusts.
             (None, Some(handler)) => handler(message),
             (_, Some(handler)) if is_error => handler(message),

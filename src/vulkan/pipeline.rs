@@ -7,7 +7,7 @@ use ash::vk;
 use rspirv::spirv::Capability;
 
 use super::{Gpu, PipelineCache, failed};
-use crate::shader::Lowered;
+use crate::shader::{Descriptor, Lowered};
 use crate::{Error, Result};
 
 pub struct Pipeline {
@@ -18,6 +18,7 @@ pub struct Pipeline {
     /// The type and number of descriptors at each binding.
     pub(super) bindings: Vec<(vk::DescriptorType, usize)>,
     pub(super) pushes_descriptors: bool,
+    pub(super) binds_only_buffers: bool,
 }
 
 impl Pipeline {
@@ -32,14 +33,9 @@ impl Pipeline {
     ) -> Result<Self> {
         let bindings: Vec<_> = ((0..).zip(&shader.bindings))
             .map(|(number, binding)| {
-                let ty = if binding.uniform {
-                    vk::DescriptorType::UNIFORM_BUFFER
-                } else {
-                    vk::DescriptorType::STORAGE_BUFFER
-                };
                 vk::DescriptorSetLayoutBinding::default()
                     .binding(number)
-                    .descriptor_type(ty)
+                    .descriptor_type(super::descriptors::TYPES[binding.descriptor as usize])
                     .descriptor_count(binding.count)
                     .stage_flags(vk::ShaderStageFlags::COMPUTE)
             })
@@ -60,6 +56,9 @@ impl Pipeline {
             set_layout,
             bindings: counts,
             pushes_descriptors,
+            binds_only_buffers: shader.bindings.iter().all(|binding| {
+                matches!(binding.descriptor, Descriptor::Storage | Descriptor::Uniform)
+            }),
         };
 
         let mut info = vk::DescriptorSetLayoutCreateInfo::default().bindings(&bindings);

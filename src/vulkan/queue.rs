@@ -8,7 +8,7 @@ use ash::vk;
 use smallvec::SmallVec;
 
 use super::descriptors::DescriptorArena;
-use super::{Gpu, Recorder, failed};
+use super::{Exchange, Gpu, RawSemaphore, Recorder, failed};
 use crate::Result;
 use crate::schedule::{Frontier, Position};
 
@@ -17,50 +17,32 @@ const NAP: Duration = Duration::from_micros(50);
 /// The timelines of all lanes. Any thread may read them or wait for them.
 pub struct Timelines {
     gpu: Arc<Gpu>,
-    semaphores: Vec<vk::Semaphore>,
-    /// One thread at a time reads or signals a timeline, and none blocks on one. An old validation
-    /// layer otherwise deadlocks with itself.
-    takes_turns: bool,
+    semaphores: Vec<RawSemaphore>,
 }
 
 impl Timelines {
     fn new(gpu: &Arc<Gpu>) -> Result<Self> {
-        let takes_turns = gpu.adapter.instance.has_old_layer();
-        let mut timelines = Self { gpu: gpu.clone(), semaphores: Vec::new(), takes_turns };
-        for _ in gpu.families().flat_map(|family| 0..family.queues) {
-            let mut ty =
-                vk::SemaphoreTypeCreateInfo::default().semaphore_type(vk::SemaphoreType::TIMELINE);
-            // SAFETY: timeline semaphores are enabled.
-            let semaphore = unsafe {
-                gpu.raw
-                    .create_semaphore(&vk::SemaphoreCreateInfo::default().push_next(&mut ty), None)
-            };
-            let semaphore = semaphore.map_err(failed("vkCreateSemaphore"))?;
-            gpu.name(semaphore, format_args!("gridsync timeline {}", timelines.semaphores.len()));
-            timelines.semaphores.push(semaphore);
-        }
-        Ok(timelines)
+        let lanes = 0..gpu.families().map(|family| family.queues).sum();
+        let semaphores = lanes.map(|lane: u32| {
+            RawSemaphore::new(gpu, false, format_args!("gridsync timeline {lane}"))
+        });
+        Ok(Self { gpu: gpu.clone(), semaphores: semaphores.collect::<Result<_>>()? })
     }
 
     pub fn value(&self, lane: usize) -> Result<u64> {
-        let _guard = self.takes_turns.then(|| self.gpu.queue_guard.lock());
-        // SAFETY: the semaphore is a timeline of this device.
-        match unsafe { self.gpu.raw.get_semaphore_counter_value(self.semaphores[lane]) } {
-            // Some drivers release all waiters on a lost device like this, without an error.
-            Ok(u64::MAX) => Err(vk::Result::ERROR_DEVICE_LOST),
-            other => other,
-        }
-        .map_err(failed("vkGetSemaphoreCounterValue"))
+        self.semaphores[lane].value()
     }
 
     /// Sleeps until the frontier is complete or the time is up. It may return sooner.
     pub fn block(&self, frontier: &Frontier, timeout: Duration) -> Result<()> {
-        if self.takes_turns {
+        if self.gpu.takes_turns() {
             std::thread::sleep(timeout.min(NAP));
             return Ok(());
         }
-        let (semaphores, values): (SmallVec<[_; 4]>, SmallVec<[_; 4]>) =
-            frontier.iter().map(|position| (self.semaphores[position.lane], position.seq)).unzip();
+        let (semaphores, values): (SmallVec<[_; 4]>, SmallVec<[_; 4]>) = frontier
+            .iter()
+            .map(|position| (self.semaphores[position.lane].raw, position.seq))
+            .unzip();
         let info = vk::SemaphoreWaitInfo::default().semaphores(&semaphores).values(&values);
         // SAFETY: the semaphores are timelines of this device.
         match unsafe {
@@ -68,15 +50,6 @@ impl Timelines {
         } {
             Err(vk::Result::TIMEOUT) => Ok(()),
             other => other.map_err(failed("vkWaitSemaphores")),
-        }
-    }
-}
-
-impl Drop for Timelines {
-    fn drop(&mut self) {
-        for &semaphore in &self.semaphores {
-            // SAFETY: each queue holds the timelines until its work has ended.
-            unsafe { self.gpu.raw.destroy_semaphore(semaphore, None) };
         }
     }
 }
@@ -108,9 +81,9 @@ impl<K> Queue<K> {
     /// Call it once for a device: a queue may have only one user.
     pub unsafe fn all(gpu: &Arc<Gpu>) -> Result<(Vec<Self>, Arc<Timelines>)> {
         let timelines = Arc::new(Timelines::new(gpu)?);
-        let places = gpu
-            .families()
-            .flat_map(|family| (0..family.queues).map(move |index| (family.index, index)));
+        let places = gpu.families().flat_map(|family| {
+            (0..family.queues).map(move |index| (family.index, family.first_queue + index))
+        });
         let queues = places.enumerate().map(|(lane, (family, index))| Self {
             timelines: timelines.clone(),
             lane,
@@ -143,11 +116,12 @@ impl<K> Queue<K> {
     /// # Safety
     ///
     /// `kept` must keep alive all that `record` uses. `signal` must exceed any earlier one on this
-    /// queue, and each of `waits` must already be submitted.
+    /// queue, and each of `waits` must already be submitted. It must keep the exchange's semaphore too.
     pub unsafe fn submit(
         &mut self,
         waits: &[Position],
         signal: u64,
+        exchange: Option<&Exchange>,
         kept: K,
         record: impl FnOnce(&mut Recorder<'_>, &K) -> Result<()>,
     ) -> Result<()> {
@@ -159,16 +133,14 @@ impl<K> Queue<K> {
             unsafe { Recorder::new(gpu, commands.raw, &mut commands.descriptors, computes) };
         record(&mut recorder, &kept)?;
 
-        let on_timeline = |lane: usize, value| {
-            vk::SemaphoreSubmitInfo::default()
-                .semaphore(semaphores[lane])
-                .value(value)
-                .stage_mask(vk::PipelineStageFlags2::ALL_COMMANDS)
-        };
-        let waits: SmallVec<[_; 2]> =
-            waits.iter().map(|wait| on_timeline(wait.lane, wait.seq)).collect();
+        let mut waits: SmallVec<[_; 2]> =
+            waits.iter().map(|wait| semaphores[wait.lane].at(wait.seq)).collect();
+        let mut signals = SmallVec::<[_; 2]>::new();
+        if let Some(Exchange { semaphore, value, is_signal }) = exchange {
+            if *is_signal { &mut signals } else { &mut waits }.push(semaphore.at(*value));
+        }
+        signals.push(semaphores[self.lane].at(signal));
         let buffers = [vk::CommandBufferSubmitInfo::default().command_buffer(commands.raw)];
-        let signals = [on_timeline(self.lane, signal)];
         let info = vk::SubmitInfo2::default()
             .wait_semaphore_infos(&waits)
             .command_buffer_infos(&buffers)

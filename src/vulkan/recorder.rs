@@ -1,23 +1,16 @@
 //! Writes commands into a command buffer, whoever owns it.
 
-use ash::vk::{self, AccessFlags2 as Access, PipelineStageFlags2 as StageFlags};
+use std::sync::atomic::Ordering::Relaxed;
+
+use ash::vk::{
+    self, AccessFlags2 as Access, DescriptorType as Type, PipelineStageFlags2 as StageFlags,
+};
 use smallvec::SmallVec;
 
 use super::descriptors::DescriptorArena;
-use super::{Bundle, Gpu, Pipeline, RawBuffer, Timestamps};
+use super::{Bundle, Gpu, Pipeline, Sampler, Span, Timestamps};
 use crate::Result;
 use crate::schedule::{Barrier, Stage};
-
-/// Some drivers keep a copy's size in 32 bits.
-const MAX_BYTES_IN_COPY: u64 = 1 << 30;
-
-/// A range within a buffer.
-#[derive(Clone, Copy)]
-pub struct Span<'a> {
-    pub buffer: &'a RawBuffer,
-    pub offset: u64,
-    pub bytes: u64,
-}
 
 /// The size of a dispatch.
 #[derive(Clone, Copy)]
@@ -31,8 +24,8 @@ pub enum Workgroups<'a> {
 /// Every unsafe method needs its objects to be of this device, its spans to lie within their
 /// buffers, and all of them to stay alive until the command buffer has run.
 pub struct Recorder<'a> {
-    gpu: &'a Gpu,
-    raw: vk::CommandBuffer,
+    pub(super) gpu: &'a Gpu,
+    pub(super) raw: vk::CommandBuffer,
     descriptors: &'a mut DescriptorArena,
     /// Whether the queue can run shaders. If not, a barrier may not even name their stage.
     computes: bool,
@@ -96,6 +89,9 @@ impl<'a> Recorder<'a> {
             barrier.src_access_mask |= writes(stage);
             barrier.dst_access_mask = reads(before) | writes(before);
         }
+        if !flush.is_empty() && before != Stage::Transfer && self.gpu.has_images.load(Relaxed) {
+            barrier.dst_access_mask |= Access::SHADER_SAMPLED_READ;
+        }
         self.memory_barrier(barrier);
     }
 
@@ -114,7 +110,7 @@ impl<'a> Recorder<'a> {
     }
 
     /// On a serial device, makes the next command wait for all before it.
-    fn take_turn(&mut self) {
+    pub(super) fn take_turn(&mut self) {
         if self.gpu.debugging.is_serial {
             let (all, access) =
                 (StageFlags::ALL_COMMANDS, Access::MEMORY_READ | Access::MEMORY_WRITE);
@@ -123,7 +119,7 @@ impl<'a> Recorder<'a> {
         }
     }
 
-    fn memory_barrier(&mut self, barrier: vk::MemoryBarrier2<'_>) {
+    pub(super) fn memory_barrier(&mut self, barrier: vk::MemoryBarrier2<'_>) {
         let barriers = [barrier];
         // SAFETY: the command buffer is recording, and each access is one that its stage can make.
         unsafe {
@@ -136,24 +132,32 @@ impl<'a> Recorder<'a> {
 
     /// # Safety
     ///
-    /// As for the type. There must be a span for each of the pipeline's descriptors, aligned and
+    /// As for the type. There must be a span or sampler or both for each of the pipeline's descriptors, as it takes. Spans must be aligned and
     /// within the limits, and empty only if the device has robust bindings. `constants` must fill the
     /// push constants, and `groups`, wherever they are, be within the limits.
     pub unsafe fn dispatch<'s>(
         &mut self,
         pipeline: &Pipeline,
         spans: impl Iterator<Item = Span<'s>>,
+        samplers: &[Sampler],
         constants: &[u8],
         groups: Workgroups<'_>,
     ) -> Result<()> {
         self.take_turn();
-        let describe = |span: Span<'_>| match span.bytes {
-            0 => vk::DescriptorBufferInfo::default().range(vk::WHOLE_SIZE),
-            range => {
-                vk::DescriptorBufferInfo { buffer: span.buffer.raw, offset: span.offset, range }
+        let mut views = SmallVec::<[_; 4]>::new();
+        let describe = |span: Span<'_>| match (span.of.image(), span.bytes) {
+            (Some(image), _) => {
+                views.push(image.view);
+                None
             }
+            (_, 0) => Some(vk::DescriptorBufferInfo::default().range(vk::WHOLE_SIZE)),
+            (_, range) => Some(vk::DescriptorBufferInfo {
+                buffer: span.raw_buffer(),
+                offset: span.offset,
+                range,
+            }),
         };
-        let buffers: Buffers = spans.map(describe).collect();
+        let buffers: Buffers = spans.filter_map(describe).collect();
         let key = |info: &vk::DescriptorBufferInfo| (info.buffer, info.offset, info.range);
         let is_new_pipeline = std::mem::replace(&mut self.pipeline, pipeline.raw) != pipeline.raw;
         let device = &self.gpu.raw;
@@ -163,9 +167,12 @@ impl<'a> Recorder<'a> {
                 device.cmd_bind_pipeline(self.raw, vk::PipelineBindPoint::COMPUTE, pipeline.raw);
             }
             // Binding is a third of what a launch costs the host, and loops often repeat their buffers.
-            if is_new_pipeline || !buffers.iter().map(key).eq(self.buffers.iter().map(key)) {
+            if is_new_pipeline
+                || !pipeline.binds_only_buffers
+                || !buffers.iter().map(key).eq(self.buffers.iter().map(key))
+            {
                 self.buffers = buffers;
-                self.bind_buffers(pipeline)?;
+                self.bind(pipeline, &views, samplers)?;
             }
             if !constants.is_empty() && (is_new_pipeline || constants != &self.constants[..]) {
                 self.constants.clear();
@@ -181,7 +188,7 @@ impl<'a> Recorder<'a> {
             match groups {
                 Workgroups::Given([x, y, z]) => device.cmd_dispatch(self.raw, x, y, z),
                 Workgroups::In(span) => {
-                    device.cmd_dispatch_indirect(self.raw, span.buffer.raw, span.offset)
+                    device.cmd_dispatch_indirect(self.raw, span.raw_buffer(), span.offset)
                 }
             }
         }
@@ -204,10 +211,15 @@ impl<'a> Recorder<'a> {
 
     /// # Safety
     ///
-    /// `self.buffers` must suit the pipeline, as for [`Self::dispatch`].
-    unsafe fn bind_buffers(&mut self, pipeline: &Pipeline) -> Result<()> {
+    /// These and `self.buffers` must suit the pipeline, as for [`Self::dispatch`].
+    unsafe fn bind(
+        &mut self,
+        pipeline: &Pipeline,
+        views: &[vk::ImageView],
+        samplers: &[Sampler],
+    ) -> Result<()> {
         const COMPUTE: vk::PipelineBindPoint = vk::PipelineBindPoint::COMPUTE;
-        if self.buffers.is_empty() {
+        if pipeline.bindings.is_empty() {
             return Ok(());
         }
         let pushed = self.gpu.push_descriptors.as_ref().filter(|_| pipeline.pushes_descriptors);
@@ -217,15 +229,24 @@ impl<'a> Recorder<'a> {
             self.descriptors.allocate(pipeline)?
         };
         // An array is written whole, since old lavapipe ignores where in it a pushed write starts.
-        let mut rest = &self.buffers[..];
+        let images = if pipeline.binds_only_buffers {
+            Vec::new()
+        } else {
+            self.describe_images(pipeline, views, samplers)?
+        };
+        let (mut buffers, mut images) = (&self.buffers[..], &images[..]);
         let writes: SmallVec<[_; 8]> = ((0..).zip(&pipeline.bindings))
             .map(|(binding, &(ty, count))| {
-                let buffers = rest.split_off(..count).unwrap_or_default();
-                vk::WriteDescriptorSet::default()
+                let write = vk::WriteDescriptorSet::default()
                     .dst_set(set)
                     .dst_binding(binding)
-                    .descriptor_type(ty)
-                    .buffer_info(buffers)
+                    .descriptor_type(ty);
+                match ty {
+                    Type::STORAGE_BUFFER | Type::UNIFORM_BUFFER => {
+                        write.buffer_info(buffers.split_off(..count).unwrap_or_default())
+                    }
+                    _ => write.image_info(images.split_off(..count).unwrap_or_default()),
+                }
             })
             .collect();
 
@@ -242,22 +263,28 @@ impl<'a> Recorder<'a> {
         Ok(())
     }
 
-    /// # Safety
-    ///
-    /// As for the type. The spans must be equally long, not empty, and not overlap.
-    pub unsafe fn copy(&mut self, source: Span<'_>, target: Span<'_>) {
-        self.take_turn();
-        let regions: SmallVec<[_; 1]> = pieces(source.bytes)
-            .map(|(at, size)| vk::BufferCopy {
-                src_offset: source.offset + at,
-                dst_offset: target.offset + at,
-                size,
+    fn describe_images(
+        &self,
+        pipeline: &Pipeline,
+        mut views: &[vk::ImageView],
+        mut samplers: &[Sampler],
+    ) -> Result<Vec<vk::DescriptorImageInfo>> {
+        let describe = |&(ty, _): &(Type, usize)| {
+            let view = (ty != Type::SAMPLER).then(|| views.split_off_first().copied()).flatten();
+            let sampler = matches!(ty, Type::SAMPLER | Type::COMBINED_IMAGE_SAMPLER)
+                .then(|| samplers.split_off_first())
+                .flatten();
+            let sampler =
+                sampler.map(|sampler| sampler.raw(self.gpu)).transpose()?.unwrap_or_default();
+            Ok(vk::DescriptorImageInfo {
+                sampler,
+                image_view: view.unwrap_or_default(),
+                image_layout: vk::ImageLayout::GENERAL,
             })
-            .collect();
-        // SAFETY: the caller vouches for the spans.
-        unsafe {
-            self.gpu.raw.cmd_copy_buffer(self.raw, source.buffer.raw, target.buffer.raw, &regions)
         };
+        let is_opaque =
+            |(ty, _): &&(Type, usize)| !matches!(*ty, Type::STORAGE_BUFFER | Type::UNIFORM_BUFFER);
+        pipeline.bindings.iter().filter(is_opaque).map(describe).collect()
     }
 
     /// Notes the time at which all earlier commands have ended.
@@ -276,10 +303,4 @@ impl<'a> Recorder<'a> {
             )
         };
     }
-}
-
-fn pieces(bytes: u64) -> impl Iterator<Item = (u64, u64)> {
-    (0..bytes)
-        .step_by(MAX_BYTES_IN_COPY as usize)
-        .map(move |at| (at, MAX_BYTES_IN_COPY.min(bytes - at)))
 }

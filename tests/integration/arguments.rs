@@ -74,7 +74,7 @@ fn wrong_arguments_are_named_and_the_stream_goes_on() -> Outcome {
             &["writes to `result`"],
         );
 
-        let too_many = device.info().limits.workgroup_count[1] as usize + 1;
+        let too_many = 1 << 32;
         assert_error(
             stream.launch(&kernel, Grid::groups([1, too_many]), (&points, &mut result, 0u32)),
             &["workgroups in y", "limit"],
@@ -132,10 +132,19 @@ fn unsupported_bindings_are_named() {
         assert_error(Shader::compile(glsl(&format!("{declaration}\nvoid main() {{}}"))), parts)
     };
     refused(
-        "layout(binding = 2, r32f) uniform image2D picture;",
-        &["binding 2", "`picture`", "image"],
+        "layout(binding = 2, r32f) uniform image3D picture;",
+        &["binding 2", "`picture`", "not a plain 2D image"],
     );
-    refused("layout(binding = 0) uniform sampler2D colours;", &["`colours`", "only buffers"]);
+    refused("layout(binding = 0) uniform sampler2DShadow shade;", &["`shade`", "depth"]);
+    refused(
+        "layout(binding = 0) uniform sampler2D colours[2];",
+        &["`colours`", "an array of images"],
+    );
+    refused("layout(binding = 0, rg16i) uniform iimage2D odd;", &["`odd`", "Rg16i"]);
+    refused(
+        "layout(binding = 0) uniform sampler s; layout(binding = 0) buffer B { uint b; };",
+        &["shares binding 0"],
+    );
     refused("layout(binding = 0) buffer B { uint b; } many[100000];", &["`many`", "4096"]);
     refused("layout(set = 31, binding = 0) buffer B { uint b[]; };", &["set 31 is reserved"]);
     refused(

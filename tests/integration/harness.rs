@@ -12,7 +12,7 @@ pub type Outcome = anyhow::Result<()>;
 /// Long enough for the slowest machine. Only a test that is failing waits this long.
 pub const PATIENCE: Duration = Duration::from_secs(60);
 
-fn is_validated() -> bool {
+pub fn is_validated() -> bool {
     std::env::var_os("GRIDSYNC_TEST_UNVALIDATED").is_none()
 }
 

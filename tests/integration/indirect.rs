@@ -68,22 +68,20 @@ fn the_helper_rounds_up_without_wrapping() -> Outcome {
 fn a_size_over_the_limit_runs_nothing_and_is_reported() -> Outcome {
     on_device(|device, stream| {
         let (kernel, mut census) = (census_kernel(device)?, stream.zeros::<u32>(4)?);
-        let [x, y, _] = device.info().limits.workgroup_count;
-        let x = x.min(1 << 29);
         for (size, message) in [
             (
-                [x + 1, 1, 1],
-                format!("workgroups in x for census is {}, over the limit of {x}", x + 1),
+                [(1 << 29) + 1, 1, 1],
+                "workgroups in x for census is 536870913, over the limit of 536870912",
             ),
             (
                 [1, u32::MAX, 1],
-                format!(
-                    "workgroups in y for census is {}, over the limit of {}",
-                    u32::MAX,
-                    y.min(1 << 31)
-                ),
+                "workgroups in y for census is 4294967295, over the limit of 2147483647",
             ),
-            ([65_535, 65_535, 2], "census misused a pattern: its indirect launch has 2^32".into()),
+            (
+                [1 << 14, 1 << 17, 1],
+                "workgroups in all for census is 2147483648, over the limit of 2147483647",
+            ),
+            ([65_535, 65_535, 2], "census misused a pattern: its indirect launch has 2^32"),
         ] {
             let size = stream.upload(&size)?;
             let mut launch =
@@ -91,9 +89,9 @@ fn a_size_over_the_limit_runs_nothing_and_is_reported() -> Outcome {
             let graph = device.capture(&mut launch)?;
             // The first dispatch's fault may be seen before the second is queued.
             let _ = launch();
-            assert_fails(stream, &[&message]);
+            assert_fails(stream, &[message]);
             stream.replay(&graph)?;
-            assert_fails(stream, &[&message]);
+            assert_fails(stream, &[message]);
         }
         assert_eq!(stream.download(&census)?, [0; 4]);
         Ok(())

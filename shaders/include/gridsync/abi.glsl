@@ -155,6 +155,9 @@
 // A sort's groups in a band, and its most bands.
 #define GS_BAND 16
 
+// The most workgroups in a launch that is folded, as along NVIDIA's x.
+#define GS_MOST_FOLDED 2147483647u
+
 // A gate is a word that lets the commands of a graph's if or while body run. Each is bound by itself.
 #define GS_GATE_STRIDE 64
 // The most iterations of a while node that are submitted at once.

@@ -10,7 +10,7 @@ use crate::kernel_options::KernelOptions;
 /// Compile and lint kernels and show their parameters, without a device
 #[derive(clap::Args)]
 pub struct Check {
-    /// GLSL (.comp) or SPIR-V (.spv) files
+    /// GLSL (.comp), WGSL (.wgsl) or SPIR-V (.spv) files
     #[arg(required = true, value_name = "KERNEL")]
     kernels: Vec<PathBuf>,
     #[command(flatten)]

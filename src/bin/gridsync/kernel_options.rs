@@ -15,10 +15,10 @@ pub struct KernelOptions {
     /// Look for includes in this directory too
     #[arg(short = 'I', value_name = "DIR")]
     include_dirs: Vec<PathBuf>,
-    /// Set a specialisation constant, by name or id
+    /// Set a specialisation constant or WGSL override, by name or id
     #[arg(long = "spec", value_name = "NAME=NUMBER", value_parser = specialisation)]
     constants: Vec<(ConstantKey, Number)>,
-    /// Choose among the entry points of a .spv file
+    /// Choose among the entry points of a .wgsl or .spv file
     #[arg(long, value_name = "NAME")]
     entry_point: Option<String>,
     /// Leave out bounds checks and allow pointers, as for a .spv file: a bad access may then crash
@@ -38,9 +38,13 @@ impl KernelOptions {
         let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
         let mut source = match extension.to_str() {
             Some("comp" | "glsl") => Source::glsl_file(path)?,
+            Some("wgsl") => Source::wgsl_file(path)?,
             // SAFETY: whoever runs a binary vouches for it, as the help says.
             Some("spv") => unsafe { Source::spirv_file(path) }?,
-            _ => bail!("{} is neither GLSL (.comp, .glsl) nor SPIR-V (.spv)", path.display()),
+            _ => bail!(
+                "{} is neither GLSL (.comp, .glsl), WGSL (.wgsl) nor SPIR-V (.spv)",
+                path.display()
+            ),
         };
         if self.unchecked {
             // SAFETY: the flag is the user's promise.

@@ -26,6 +26,14 @@ pub fn parse_number(text: &str) -> Option<Number> {
 impl Operand {
     pub fn new(stream: &Stream, parameter: &Parameter, value: &str) -> Result<Self> {
         let layout = &parameter.layout;
+        use ParameterKind::{SampledImage, Sampler, StorageImage, Texture};
+        ensure!(
+            !matches!(
+                parameter.kind,
+                StorageImage { .. } | Texture { .. } | Sampler { .. } | SampledImage { .. }
+            ),
+            "the command line binds no images or samplers"
+        );
         let is_constant = matches!(parameter.kind, ParameterKind::Value { .. });
         if let Some(count) = value.strip_prefix("zeros:") {
             ensure!(!is_constant, "a push constant takes numbers or a .npy file");

@@ -61,7 +61,7 @@ pub struct Tracer {
 impl Tracer {
     pub fn new(gpu: &Arc<Gpu>, path: &Path) -> Result<Self> {
         let file = TraceFile::open(path)
-            .map_err(|error| Error::Trace { path: path.to_owned(), reason: error.to_string() })?;
+            .map_err(|error| Error::Write { path: path.to_owned(), reason: error.to_string() })?;
         let process = {
             let mut file = file.lock();
             file.devices += 1;
@@ -207,6 +207,11 @@ fn describe(command: &Command) -> (&str, Value) {
         }
         Command::Dispatch(Dispatch { program, .. }) => (&program.interface.name, json!({})),
         Command::Replay(replay) => ("graph", json!({"commands": replay.recording.commands})),
+        Command::Exchange(exchange) => (
+            if exchange.0.is_signal { "signal" } else { "wait" },
+            json!({"value": exchange.0.value}),
+        ),
+        Command::Clear(image) => ("clear", json!({"bytes": image.bytes})),
         _ => ("copy", json!({"bytes": command.regions().map(|(region, _)| region.bytes).max()})),
     }
 }

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 
 use crate::shader::module::{Id, Module};
 use crate::shader::reflect::{Binding, Owner};
-use crate::shader::{Access, BindingLayout, abi};
+use crate::shader::{Access, BindingLayout, Descriptor, abi};
 
 /// The state and the alarm.
 pub const RESERVED_BINDINGS: usize = 2;
@@ -44,7 +44,9 @@ pub fn renumber_bindings(
 
     // The scheduler lets such launches overlap, so the driver and its validation must know too.
     for binding in bindings.iter().filter(|binding| {
-        binding.access == Access::Read && !binding.uniform && binding.owner == Owner::Kernel
+        binding.access == Access::Read
+            && matches!(binding.descriptor, Descriptor::Storage | Descriptor::StorageImage)
+            && binding.owner == Owner::Kernel
     }) {
         for &variable in &binding.variables {
             module.require(Op::Decorate, [variable, Decoration::NonWritable as u32]);
@@ -53,9 +55,19 @@ pub fn renumber_bindings(
 
     let layouts = bindings
         .iter()
-        .map(|binding| BindingLayout { uniform: binding.uniform, count: binding.count });
+        .map(|binding| BindingLayout { descriptor: binding.descriptor, count: binding.count });
     let reserved_count = if reserved.is_empty() { 0 } else { RESERVED_BINDINGS };
-    layouts
-        .chain(std::iter::repeat_n(BindingLayout { uniform: false, count: 1 }, reserved_count))
-        .collect()
+    layouts.chain(std::iter::repeat_n(BindingLayout::BUFFER, reserved_count)).collect()
+}
+
+/// Adds a block of words to read, once bindings are numbered. Those from `binding` on move up one.
+pub fn insert_block(module: &mut Module, binding: u32, words: u32) -> Id {
+    for decoration in module.globals.iter_mut().filter(|global| global.op == Op::Decorate) {
+        if let [_, kind, number] = &mut decoration.operands[..] {
+            *number += u32::from(*kind == Decoration::Binding as u32 && *number >= binding);
+        }
+    }
+    let block = module.define_words(words, 0, binding);
+    module.require(Op::Decorate, [block, Decoration::NonWritable as u32]);
+    block
 }

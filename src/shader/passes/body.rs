@@ -73,6 +73,12 @@ impl<'m> Body<'m> {
         Self { module, code: Vec::new(), block: 0 }
     }
 
+    pub fn of_new_block(module: &'m mut Module) -> Self {
+        let (block, mut body) = (module.fresh_id(), Self::new(module));
+        body.start(block);
+        body
+    }
+
     pub fn into_code(self) -> Vec<Instruction> {
         self.code
     }

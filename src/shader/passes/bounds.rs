@@ -51,6 +51,7 @@ pub fn bound_accesses(
             robust_bindings,
             body: Vec::with_capacity(function.len()),
             in_range: FxHashMap::default(),
+            to_arrays: FxHashMap::default(),
             block: 0,
             block_ends: FxHashMap::default(),
         };
@@ -70,6 +71,8 @@ struct Rewriter<'a, 'r> {
     body: Vec<Instruction>,
     /// For each pointer into a runtime array, the boolean that says it may be used.
     in_range: FxHashMap<Id, Id>,
+    /// The operands of each chain that stops at a runtime array, as naga's do.
+    to_arrays: FxHashMap<Id, Vec<Id>>,
     /// The label that the block being rewritten had.
     block: Id,
     /// For each block that was split, the label of its last piece.
@@ -122,6 +125,16 @@ impl Rewriter<'_, '_> {
     }
 
     fn bound_chain(&mut self, chain: &mut Instruction) -> Result<(), Problem> {
+        // The length is to be had only from the block, so the chain starts again there.
+        if let Some(to_array) = self.to_arrays.get(&chain.operands[0]) {
+            chain.operands.splice(..1, to_array.iter().copied());
+        }
+        if matches!(
+            self.types.get(self.types.pointee(chain.id)?.1)?.shape,
+            Shape::RuntimeArray { .. }
+        ) {
+            self.to_arrays.insert(chain.id, chain.operands.clone());
+        }
         let base = chain.operands[0];
         let (class, mut ty) = self.types.pointee(base)?;
         let mut condition = self.in_range.get(&base).copied();

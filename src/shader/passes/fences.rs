@@ -5,16 +5,19 @@
 //! never finish. It emits no fence instruction in any case, and its atomics are sequentially
 //! consistent, so all that is lost is a hint to its compiler, which volatile accesses restore.
 
-use rspirv::spirv::{MemoryAccess, MemorySemantics, Op, Scope};
+use rspirv::spirv::{ImageOperands, MemoryAccess, MemorySemantics, Op, Scope};
 
-use super::memory_operands::{is_non_private, set_coherence};
+use super::memory_operands::{
+    is_non_private, is_non_private_texel, set_coherence, set_texel_coherence,
+};
 use crate::shader::module::Module;
 use crate::shader::types::Types;
 
 pub fn remove_fences(module: &mut Module, types: &Types) {
     let all_memory = MemorySemantics::ACQUIRE_RELEASE
         | MemorySemantics::UNIFORM_MEMORY
-        | MemorySemantics::WORKGROUP_MEMORY;
+        | MemorySemantics::WORKGROUP_MEMORY
+        | MemorySemantics::IMAGE_MEMORY;
     let [workgroup, all_memory, relaxed] =
         [Scope::Workgroup as u32, all_memory.bits(), 0].map(|value| module.uint(value));
     for function in &mut module.functions {
@@ -31,6 +34,9 @@ pub fn remove_fences(module: &mut Module, types: &Types) {
                 Op::ControlBarrier => instruction.operands = vec![workgroup, workgroup, all_memory],
                 _ if is_non_private(instruction) => {
                     set_coherence(instruction, MemoryAccess::VOLATILE, None)
+                }
+                _ if is_non_private_texel(instruction) => {
+                    set_texel_coherence(instruction, ImageOperands::VOLATILE_TEXEL, None)
                 }
                 _ => instruction.semantics_mut().for_each(|semantics| *semantics = relaxed),
             }

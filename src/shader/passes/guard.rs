@@ -2,34 +2,21 @@
 //!
 //! That is the cheapest way for the device to skip a small launch: an indirect one costs twice as much.
 
-use rspirv::spirv::{Decoration, Op, StorageClass};
+use rspirv::spirv::Op;
 
-use crate::shader::module::{Id, Instruction, Module};
+use super::body::Body;
+use crate::shader::module::{Id, Module};
 
-/// Wraps the entry point in `if (gate != 0)`. The gate takes `binding`, and those from there move up one.
+/// Wraps the entry point in `if (gate != 0)`. The gate is a new block at `binding`.
 pub fn add_guard(module: &mut Module, entry: Id, binding: u32) {
-    for decoration in module.globals.iter_mut().filter(|global| global.op == Op::Decorate) {
-        if let [_, kind, number] = &mut decoration.operands[..] {
-            *number += u32::from(*kind == Decoration::Binding as u32 && *number >= binding);
-        }
-    }
-    let (uint, boolean, zero) = (module.uint_type(), module.bool_type(), module.uint(0));
-    let gate = module.define_buffer(&[(uint, 0)], 0, binding);
-    module.require(Op::Decorate, [gate, Decoration::NonWritable as u32]);
-    let word = module.declare(Op::TypePointer, 0, [StorageClass::StorageBuffer as u32, uint]);
-    let [start, open, end, gate_at, value, is_open] = [(); 6].map(|()| module.fresh_id());
-    super::wrap_entry(module, entry, |call| {
-        vec![
-            Instruction::label(start),
-            Instruction::new(Op::AccessChain, word, gate_at, [gate, zero]),
-            Instruction::new(Op::Load, uint, value, [gate_at]),
-            Instruction::new(Op::INotEqual, boolean, is_open, [value, zero]),
-            Instruction::statement(Op::SelectionMerge, [end, 0]),
-            Instruction::statement(Op::BranchConditional, [is_open, open, end]),
-            Instruction::label(open),
-            call,
-            Instruction::statement(Op::Branch, [end]),
-            Instruction::label(end),
-        ]
+    let (gate, uint, zero) =
+        (super::insert_block(module, binding, 1), module.uint_type(), module.uint(0));
+    super::wrap_entry(module, entry, |module, call| {
+        let mut body = Body::of_new_block(module);
+        let at = body.word_of(gate, &[zero]);
+        let value = body.value(Op::Load, uint, [at]);
+        let is_open = body.test(Op::INotEqual, value, zero);
+        body.when(is_open, |body| body.push(call));
+        body.into_code()
     });
 }

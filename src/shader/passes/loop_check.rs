@@ -29,7 +29,7 @@ fn wrap(module: &mut Module, entry: Id, alarm: Id) {
         [(); 8].map(|()| module.fresh_id());
 
     let label = Instruction::label;
-    super::wrap_entry(module, entry, |call| {
+    super::wrap_entry(module, entry, |_, call| {
         vec![
             label(start),
             call,

@@ -1,6 +1,6 @@
-//! The optional operands of a load or store.
+//! The optional operands of a load or store, of a buffer or an image.
 
-use rspirv::spirv::{MemoryAccess, Op};
+use rspirv::spirv::{ImageOperands, MemoryAccess, Op};
 
 use crate::shader::module::{Id, Instruction};
 
@@ -33,4 +33,30 @@ pub fn set_coherence(instruction: &mut Instruction, flags: MemoryAccess, scope: 
     instruction.operands.truncate(at);
     instruction.operands.push((kept | flags).bits());
     instruction.operands.extend(alignment.into_iter().chain(scope));
+}
+
+/// The same as `locate`, for a read or write of a storage image.
+fn locate_for_texel(instruction: &Instruction) -> Option<(usize, ImageOperands)> {
+    let at = match instruction.op {
+        Op::ImageRead => 2,
+        Op::ImageWrite => 3,
+        _ => return None,
+    };
+    Some((at, ImageOperands::from_bits_retain(instruction.operands.get(at).copied().unwrap_or(0))))
+}
+
+pub fn is_non_private_texel(instruction: &Instruction) -> bool {
+    locate_for_texel(instruction)
+        .is_some_and(|(_, mask)| mask.contains(ImageOperands::NON_PRIVATE_TEXEL))
+}
+
+/// The same as `set_coherence`. No other operand of a plain 2D image has an id.
+pub fn set_texel_coherence(instruction: &mut Instruction, flags: ImageOperands, scope: Option<Id>) {
+    let Some((at, stated)) = locate_for_texel(instruction) else { return };
+    let replaced = ImageOperands::MAKE_TEXEL_AVAILABLE
+        | ImageOperands::MAKE_TEXEL_VISIBLE
+        | ImageOperands::NON_PRIVATE_TEXEL;
+    instruction.operands.truncate(at);
+    instruction.operands.push((stated.difference(replaced) | flags).bits());
+    instruction.operands.extend(scope);
 }

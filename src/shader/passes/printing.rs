@@ -12,7 +12,7 @@ use super::reports::{Reports, relaxed};
 use crate::shader::location::Locator;
 use crate::shader::module::{Id, Instruction, Module, string_operand};
 use crate::shader::types::{Shape, Types};
-use crate::shader::{Format, Problem, Scalar, abi};
+use crate::shader::{PrintFormat, Problem, Scalar, abi};
 
 const INSTRUCTION_SET: &str = "NonSemantic.DebugPrintf";
 /// The format that `debug.glsl` gives an assertion.
@@ -23,7 +23,7 @@ const FAR_PAST_THE_END: u32 = 1 << 30;
 /// What a kernel that prints needs.
 pub struct Printing {
     pub log: Id,
-    pub formats: Vec<(u32, Format)>,
+    pub formats: Vec<(u32, PrintFormat)>,
 }
 
 fn instruction_set(module: &Module) -> Option<Id> {
@@ -51,7 +51,7 @@ fn format_of(
     call: &Instruction,
     types: &Types,
     locator: &Locator<'_>,
-) -> Result<Option<Format>, Problem> {
+) -> Result<Option<PrintFormat>, Problem> {
     let refuse = |why: &str| {
         Problem::Mistake(format!("{}: error: in the format, {why}", locator.locate(call)))
     };
@@ -66,7 +66,7 @@ fn format_of(
         Ok((widened(scalar), lanes))
     };
     let arguments = call.operands[3..].iter().map(argument).collect::<Result<Vec<_>, Problem>>()?;
-    let format = Format::parse(text, &arguments).map_err(|why| refuse(&why))?;
+    let format = PrintFormat::parse(text, &arguments).map_err(|why| refuse(&why))?;
     match format.words() < abi::LONGEST_LINE_WORDS as usize {
         true => Ok(Some(format)),
         false => {

@@ -1,8 +1,9 @@
 //! Lets any kernel fail its launch from a line of its source, whether or not it includes a pattern.
 
-use rspirv::spirv::{BuiltIn, Capability, Decoration, MemoryModel, Op, Scope, StorageClass};
+use rspirv::spirv::{BuiltIn, Capability, MemoryModel, Op, Scope};
 
 use super::body::{Body, add_function};
+use super::built_ins::Input;
 use crate::shader::location::Locator;
 use crate::shader::module::{Id, Instruction, Module};
 use crate::shader::types::Types;
@@ -76,7 +77,7 @@ impl<'a> Reports<'a> {
         let state = module.define_words(abi::STATE_WORDS, abi::RESERVED_SET, abi::STATE_BINDING);
         let alarm = module.define_words(abi::ALARM_WORDS, abi::RESERVED_SET, abi::ALARM_BINDING);
         self.reserved = vec![(abi::STATE_BINDING, state), (abi::ALARM_BINDING, alarm)];
-        let (invocation, vector) = invocation_variable(module, types)?;
+        let invocation = Input::of(module, types, BuiltIn::GlobalInvocationId)?;
         let [zero, one] = [0, 1].map(|value| module.uint(value));
         let store = |body: &mut Body<'_>, buffer, word, value| {
             let word = body.module.uint(word);
@@ -98,17 +99,7 @@ impl<'a> Reports<'a> {
                     );
                     let is_first = body.value(Op::IEqual, boolean, [earlier, zero]);
                     body.when(is_first, |body| {
-                        let (stated, unsigned) = (
-                            body.value(Op::Load, vector, [invocation]),
-                            body.module.declare(Op::TypeVector, 0, [uint, 3]),
-                        );
-                        let id = if vector == unsigned {
-                            stated
-                        } else {
-                            body.value(Op::Bitcast, unsigned, [stated])
-                        };
-                        for axis in 0..3 {
-                            let along = body.value(Op::CompositeExtract, uint, [id, axis]);
+                        for (axis, along) in (0..).zip(invocation.load(body)) {
                             store(body, state, abi::STATE_INVOCATION + axis, along);
                         }
                         store(body, state, abi::STATE_FAULT_VALUE, value);
@@ -119,26 +110,4 @@ impl<'a> Reports<'a> {
             },
         ))
     }
-}
-
-/// `gl_GlobalInvocationID` and its type.
-fn invocation_variable(module: &mut Module, types: &Types) -> Result<(Id, Id), Problem> {
-    let built_in = BuiltIn::GlobalInvocationId as u32;
-    let mut variables = module.globals_of(Op::Variable).map(|variable| variable.id);
-    let declared = variables
-        .find(|&variable| types.annotations.get(variable, Decoration::BuiltIn) == Some(built_in));
-    drop(variables);
-    let (variable, vector) = match declared {
-        Some(variable) => (variable, types.pointee(variable)?.1),
-        None => {
-            let (uint, class) = (module.uint_type(), StorageClass::Input as u32);
-            let vector = module.declare(Op::TypeVector, 0, [uint, 3]);
-            let pointer = module.declare(Op::TypePointer, 0, [class, vector]);
-            let variable = module.define(Op::Variable, pointer, [class]);
-            module.require(Op::Decorate, [variable, Decoration::BuiltIn as u32, built_in]);
-            (variable, vector)
-        }
-    };
-    module.add_to_interfaces(variable);
-    Ok((variable, vector))
 }

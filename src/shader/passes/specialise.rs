@@ -20,26 +20,16 @@ pub fn specialise(module: &mut Module, values: &[(ConstantKey, Number)]) -> Resu
         .collect();
 
     for (key, value) in values {
-        let refuse = |reason| Problem::Specialisation(key.clone(), reason);
-        let named = constants.iter().find(|&&(_, id, name)| match key {
-            ConstantKey::Id(wanted) => id == *wanted,
-            ConstantKey::Name(wanted) => name == Some(wanted),
-        });
+        let named = constants.iter().find(|&&(_, id, name)| key.names(Some(id), name));
         let Some(&(_, spec_id, _)) = named else {
-            let known: Vec<String> = constants
-                .iter()
-                .map(|(_, id, name)| name.map_or(id.to_string(), str::to_owned))
-                .collect();
-            return Err(refuse(format!("there is no such constant among [{}]", known.join(", "))));
+            return Err(key.is_not_among(
+                constants.iter().map(|(_, id, name)| name.map_or(id.to_string(), str::to_owned)),
+            ));
         };
         // One id may stand for several constants, as when it also sets the workgroup size.
         for &(index, ..) in constants.iter().filter(|&&(_, id, _)| id == spec_id) {
             let ty = module.globals.iter().find(|global| global.id == module.globals[index].ty);
-            let scalar =
-                ty.and_then(scalar_type).ok_or_else(|| refuse("it is not a scalar".into()))?;
-            let bits = scalar
-                .encode(*value)
-                .ok_or_else(|| refuse(format!("{value} does not fit its type, {scalar}")))?;
+            let (scalar, bits) = key.encode(*value, ty.and_then(scalar_type))?;
             let constant = &mut module.globals[index];
             match constant.op {
                 Op::SpecConstantTrue | Op::SpecConstantFalse if bits == 0 => {

@@ -103,7 +103,7 @@ fn the_environment_turns_it_on_and_a_bad_path_is_named() -> Outcome {
     );
     assert_error(
         DeviceOptions::from_env()?.trace(file.join("no")).open(),
-        &["cannot write the trace", "trace.json/no"],
+        &["cannot write", "trace.json/no"],
     );
     Ok(())
 }

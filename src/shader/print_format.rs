@@ -9,7 +9,7 @@ const MAX_WIDTH: usize = 256;
 
 /// A format, with the types of its arguments.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Format {
+pub struct PrintFormat {
     /// Each with the text before it.
     fields: Vec<(String, Field)>,
     tail: String,
@@ -26,7 +26,7 @@ struct Field {
     lanes: u32,
 }
 
-impl Format {
+impl PrintFormat {
     /// Each argument is a scalar type and a number of lanes. The error says what is wrong.
     pub fn parse(mut text: &str, arguments: &[(Scalar, u32)]) -> Result<Self, String> {
         let (mut fields, mut literal) = (Vec::new(), String::new());
@@ -176,7 +176,7 @@ mod tests {
 
     fn print(text: &str, scalar: Scalar, number: impl Into<Number>) -> String {
         let bits = scalar.encode(number.into()).unwrap();
-        Format::parse(text, &[(scalar, 1)]).unwrap().apply(&[bits as u32, (bits >> 32) as u32])
+        PrintFormat::parse(text, &[(scalar, 1)]).unwrap().apply(&[bits as u32, (bits >> 32) as u32])
     }
 
     #[test]
@@ -220,7 +220,10 @@ mod tests {
             ("%5", "cut short"),
             ("%99999999999999999999999u", "wider"),
         ] {
-            assert!(Format::parse(text, &[(Scalar::U32, 1)]).unwrap_err().contains(why), "{text}");
+            assert!(
+                PrintFormat::parse(text, &[(Scalar::U32, 1)]).unwrap_err().contains(why),
+                "{text}"
+            );
         }
     }
 }

@@ -1,0 +1,6 @@
+//! gridsync in a Vulkan application's own device.
+
+mod application;
+mod buffers;
+mod recording;
+mod semaphores;
