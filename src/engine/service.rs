@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 use std::thread::{self, JoinHandle, Thread};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use super::wait::POLL_FOR;
 use super::{Engine, Outputs, callbacks, wakers};
 use crate::vulkan::Gpu;
 use crate::{Error, Result};
@@ -17,25 +18,30 @@ const MAX_TICKS_PENDING: u32 = 4;
 const QUIET_TICKS: u32 = 64;
 /// While it sleeps, it retires work this often.
 const DOZE: Duration = Duration::from_millis(10);
-/// While a future waits, its ticks lengthen by one for each this many that are quiet, up to the longest.
-const TICKS_TO_LENGTHEN: u32 = 8;
-const LONGEST_WAIT: Duration = Duration::from_millis(1);
+/// While a future waits, it polls as a waiting thread would. Then it sleeps for this part of the wait so far, up to the longest.
+const PART_OF_WAIT: u32 = 8;
+const LONGEST_PAUSE: Duration = Duration::from_millis(1);
 
 #[derive(Default)]
 pub(super) struct Activity {
     operations: u64,
     pub flushes: u64,
-    /// The service thread, if it is asleep.
-    sleeper: Option<Thread>,
+    thread: Option<Thread>,
+    is_asleep: bool,
     closing: bool,
 }
 
 impl Activity {
     pub fn note(&mut self) {
         self.operations += 1;
-        if let Some(sleeper) = self.sleeper.take() {
-            sleeper.unpark();
+        if std::mem::take(&mut self.is_asleep) {
+            self.hurry();
         }
+    }
+
+    /// Makes the thread look in now, and not at its next tick.
+    pub fn hurry(&self) {
+        self.thread.iter().for_each(Thread::unpark);
     }
 }
 
@@ -82,15 +88,20 @@ impl Engine {
     fn serve(&self) {
         let (mut operations, mut flushes) = (0, 0);
         let (mut quiet_ticks, mut pending_ticks) = (QUIET_TICKS, 0);
-        let mut pause = TICK;
+        let (mut pause, mut last_operation) = (TICK, Instant::now());
+        self.state.lock().activity.thread = Some(thread::current());
         loop {
-            thread::park_timeout(std::mem::replace(&mut pause, TICK));
+            match std::mem::replace(&mut pause, TICK) {
+                Duration::ZERO => thread::yield_now(),
+                pause => thread::park_timeout(pause),
+            }
             // Whoever holds the lock is submitting or queueing, and should not have to wake this thread.
             let Some(mut state) = self.state.try_lock() else { continue };
             let is_quiet =
                 std::mem::replace(&mut operations, state.activity.operations) == operations;
             let was_flushed = std::mem::replace(&mut flushes, state.activity.flushes) != flushes;
             quiet_ticks = if is_quiet { quiet_ticks.saturating_add(1) } else { 0 };
+            last_operation = if is_quiet { last_operation } else { Instant::now() };
             pending_ticks = if was_flushed { 0 } else { pending_ticks + 1 }.min(MAX_TICKS_PENDING);
 
             if state.scheduler.pending() == 0 {
@@ -102,9 +113,13 @@ impl Engine {
             if !state.wakers.is_empty() {
                 state.retire(&self.timelines);
                 let due = state.take_due_wakers();
-                pause = (TICK * quiet_ticks.min(u16::MAX.into()) / TICKS_TO_LENGTHEN)
-                    .clamp(TICK, LONGEST_WAIT);
-                state.activity.sleeper = (pause > TICK).then(thread::current);
+                let waited = last_operation.elapsed();
+                pause = match state.scheduler.pending() {
+                    1.. => TICK,
+                    _ if self.polls && waited < POLL_FOR => Duration::ZERO,
+                    _ => (waited / PART_OF_WAIT).clamp(TICK, LONGEST_PAUSE),
+                };
+                state.activity.is_asleep = pause > TICK;
                 drop(state);
                 wakers::wake(due);
             } else if quiet_ticks >= QUIET_TICKS || state.activity.closing {
@@ -114,7 +129,7 @@ impl Engine {
                     drop(state);
                     return self.stop_callbacks();
                 } else if quiet_ticks >= QUIET_TICKS {
-                    state.activity.sleeper = Some(thread::current());
+                    state.activity.is_asleep = true;
                     pause = if is_done { Duration::MAX } else { DOZE };
                 }
             }

@@ -33,6 +33,7 @@ impl Engine {
         let replaced =
             state.wakers.0.entry(point.stream).or_default().insert((point.seq, future), waker);
         state.activity.note();
+        state.activity.hurry();
         drop((state, replaced));
         Poll::Pending
     }

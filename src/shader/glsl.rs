@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use shaderc::{CompileOptions, Compiler, EnvVersion, IncludeType, ResolvedInclude};
 use shaderc::{ShaderKind, TargetEnv};
@@ -13,6 +14,11 @@ const MAX_INCLUDE_DEPTH: usize = 64;
 
 /// Stands on each side of the number of a character that is not ASCII. Old glslang garbles those in SPIR-V.
 const ESCAPE: char = '\u{7f}';
+
+/// glslang builds its tables of built-in functions, which takes far longer than most shaders do, again whenever the last
+/// compiler has been dropped.
+static COMPILER: LazyLock<Result<Compiler, String>> =
+    LazyLock::new(|| Compiler::new().map_err(|error| error.to_string()));
 
 /// One compute shader and everything that it may refer to.
 pub struct Unit<'a> {
@@ -39,7 +45,7 @@ impl Unit<'_> {
     /// The error is the compiler's log.
     pub fn compile(&self) -> Result<Compiled, String> {
         let included = RefCell::default();
-        let compiler = Compiler::new().map_err(|error| error.to_string())?;
+        let compiler = COMPILER.as_ref().map_err(Clone::clone)?;
         let mut options = CompileOptions::new().map_err(|error| error.to_string())?;
         // Later targets change what gl_SubgroupSize promises to shaders written without that in mind.
         options.set_target_env(TargetEnv::Vulkan, EnvVersion::Vulkan1_2 as u32);

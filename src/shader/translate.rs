@@ -40,7 +40,9 @@ impl Translation {
             #[cfg(feature = "wgsl")]
             Code::Wgsl(text) => {
                 let (words, overrides) = super::wgsl::compile(source, text)?;
-                Ok(Self { overrides: Some(overrides), ..Self::bare(Module::parse(&words)?) })
+                let mut module = Module::parse(&words)?;
+                super::passes::strip_shared_layout(&mut module)?;
+                Ok(Self { overrides: Some(overrides), ..Self::bare(module) })
             }
         }
     }

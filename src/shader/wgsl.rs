@@ -52,7 +52,8 @@ fn translate(source: &Source, text: &str) -> Result<(Vec<u32>, Vec<Constant>), P
     let unchecked = BoundsCheckPolicy::Unchecked;
     let source_code = text.replace('\0', " ");
     let options = spv::Options {
-        lang_version: (1, 5),
+        // From 1.5, the strides that naga gives local arrays are invalid.
+        lang_version: (1, 4),
         flags: spv::WriterFlags::DEBUG,
         bounds_check_policies: BoundsCheckPolicies {
             index: unchecked,

@@ -89,7 +89,10 @@ impl<'a> Recorder<'a> {
             barrier.src_access_mask |= writes(stage);
             barrier.dst_access_mask = reads(before) | writes(before);
         }
-        if !flush.is_empty() && before != Stage::Transfer && self.gpu.has_images.load(Relaxed) {
+        if before == Stage::Transfer {
+            // The validation layer may not know that a kernel read what an earlier copy wrote, and then wants this.
+            barrier.dst_access_mask |= Access::TRANSFER_WRITE;
+        } else if !flush.is_empty() && self.gpu.has_images.load(Relaxed) {
             barrier.dst_access_mask |= Access::SHADER_SAMPLED_READ;
         }
         self.memory_barrier(barrier);

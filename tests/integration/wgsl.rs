@@ -134,6 +134,29 @@ fn workgroup_memory_starts_at_zero_and_division_is_defined() -> Outcome {
 }
 
 #[test]
+fn a_struct_moves_whole_between_a_buffer_and_workgroup_memory() -> Outcome {
+    on_device(|device, stream| {
+        let reverse = device.kernel(Source::wgsl(
+            "struct Body { place: vec3f, mass: f32, turn: mat2x2f, tags: array<f32, 4> }
+             @group(0) @binding(0) var<storage, read_write> bodies: array<Body, 3>;
+             var<workgroup> held: array<Body, 3>;
+             @compute @workgroup_size(3) fn main(@builtin(local_invocation_index) index: u32) {
+                 if index == 0 { held = bodies; }
+                 workgroupBarrier();
+                 storageBarrier();
+                 bodies[index] = held[2 - index];
+             }",
+        ))?;
+        let bodies: [[f32; 12]; 3] =
+            std::array::from_fn(|body| std::array::from_fn(|at| (12 * body + at) as f32));
+        let mut buffer = stream.upload(&bodies)?;
+        stream.launch(&reverse, Grid::groups(1), &mut buffer)?;
+        assert_eq!(stream.download(&buffer)?, [bodies[2], bodies[1], bodies[0]]);
+        Ok(())
+    })
+}
+
+#[test]
 fn overrides_and_entry_points_are_chosen() -> Outcome {
     on_device(|device, stream| {
         let source = Source::wgsl(

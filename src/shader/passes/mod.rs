@@ -13,6 +13,8 @@ mod memory_operands;
 mod printing;
 mod pushed;
 mod reports;
+#[cfg(feature = "wgsl")]
+mod shared_layout;
 mod specialise;
 mod state_functions;
 mod tables;
@@ -32,6 +34,8 @@ pub use memory_operands::stated_alignment;
 pub use printing::{Printing, check_formats, write_printing};
 pub use pushed::append_pushed_words;
 pub use reports::Reports;
+#[cfg(feature = "wgsl")]
+pub use shared_layout::strip_shared_layout;
 pub use specialise::specialise;
 pub use state_functions::write_state_functions;
 pub use tables::share_tables;
