@@ -2,7 +2,8 @@
 // Solves A x = b for a symmetric positive definite CSR matrix. The host defines Real as float or double.
 //
 // This is Chronopoulos and Gear's ordering of conjugate gradient, in which both dot products of an
-// iteration come together. So it has one exchange of mail and one all-reduce.
+// iteration come together. A tile updates its own copy of the residual's elements that it needs from others,
+// so it needs only their w, which travels while the dot products do. So an iteration has one exchange.
 //
 // Each invocation has ROWS rows, and keeps the first KEPT entries of each in registers. It also
 // fetches IMPORTS of the elements that its tile needs from others. The host has renumbered the
@@ -11,8 +12,9 @@ layout(local_size_x = THREADS) in;
 const uint TILE_ROWS = THREADS * ROWS;
 
 #define GS_PHASES 2
+#define GS_OVERLAPPED_PHASE 1
 #define GS_MAILBOX_WORDS (TILE_ROWS * WORDS_IN_REAL)
-#define GS_EXCHANGES GS_SUM(Real, r_dot_r, 1) GS_SUM(Real, r_dot_w, 1)
+#define GS_EXCHANGES GS_SUM(Real, r_dot_r, 0) GS_SUM(Real, r_dot_w, 0)
 #define GS_STOP_WHEN has_converged
 #include <gridsync/grid_loop.glsl>
 
@@ -70,8 +72,13 @@ bool is_loaded = load_matrix();
 
 // The tile's state: the solution, the residual, the direction, w = A r and s = A p.
 Real x[ROWS], r[ROWS], p[ROWS], w[ROWS], s[ROWS];
+// Its copies of those that it imports.
+Real imported_r[IMPORTS], imported_s[IMPORTS], imported_w[IMPORTS];
 // Of the iteration before. Zero at first, since there is then no direction to keep.
 Real over_r_dot_r, over_alpha;
+
+// What the first phase leaves for the second.
+Real alpha, curvature, last_r_dot_r;
 
 shared Real scratch_r[THREADS * (ROWS + IMPORTS)];
 
@@ -80,37 +87,34 @@ void gs_begin() {
     FOR(i, ROWS) {
         x[i] = p[i] = w[i] = s[i] = 0;
         r[i] = b[row_of(i)];
-        gs_contribute(r_dot_r, r[i] * r[i]);
+    }
+    FOR(i, IMPORTS) {
+        imported_s[i] = imported_w[i] = 0;
+        imported_r[i] = import_tiles[i] == GS_NO_TILE ? Real(0) : b[import_tiles[i] * TILE_ROWS + import_words[i]];
     }
 }
 
 // A NaN stops it too.
-bool has_converged() { return !(r_dot_r() > largest_r_dot_r); }
+bool has_converged() { return gs_step() > 0 && !(r_dot_r() > largest_r_dot_r); }
 
-// The first step has no w yet, and stays where it is.
+// The first step has no w or dot products yet, and stays where it is.
 void move() {
-    Real beta = r_dot_r() * over_r_dot_r, curvature = r_dot_w() - beta * r_dot_r() * over_alpha;
-    Real alpha = gs_step() == 0 ? Real(0) : r_dot_r() / curvature;
+    last_r_dot_r = r_dot_r();
+    Real beta = last_r_dot_r * over_r_dot_r;
+    curvature = r_dot_w() - beta * last_r_dot_r * over_alpha;
+    alpha = gs_step() == 0 ? Real(0) : last_r_dot_r / curvature;
     FOR(i, ROWS) {
         s[i] = fma(beta, s[i], w[i]);
         p[i] = fma(beta, p[i], r[i]);
-        r[i] = fma(-alpha, s[i], r[i]);
-        if (exports[i]) send_real(in_tile(i), r[i]);
+        scratch_r[in_tile(i)] = r[i] = fma(-alpha, s[i], r[i]);
     }
-    FOR(i, ROWS) x[i] = fma(alpha, p[i], x[i]);
-    over_r_dot_r = gs_step() == 0 ? Real(0) : 1 / r_dot_r();
-    over_alpha = curvature * over_r_dot_r;
+    FOR(i, IMPORTS) {
+        imported_s[i] = fma(beta, imported_s[i], imported_w[i]);
+        scratch_r[in_tile(ROWS + i)] = imported_r[i] = fma(-alpha, imported_s[i], imported_r[i]);
+    }
 }
 
 void multiply() {
-    FOR(i, ROWS) scratch_r[in_tile(i)] = r[i];
-    Real imported[IMPORTS];
-    do {
-        FOR(i, IMPORTS) imported[i] = peek_real(import_tiles[i], import_words[i]);
-    } while (gs_mail_is_late());
-    FOR(i, IMPORTS) scratch_r[in_tile(ROWS + i)] = imported[i];
-    barrier();
-
     FOR(i, ROWS) {
         w[i] = 0;
         FOR(k, KEPT) w[i] = fma(kept_values[i][k], scratch_r[kept_columns[i][k]], w[i]);
@@ -120,11 +124,27 @@ void multiply() {
         gs_contribute(r_dot_r, r[i] * r[i]);
         gs_contribute(r_dot_w, r[i] * w[i]);
     }
+    FOR(i, ROWS) if (exports[i]) send_real(in_tile(i), w[i]);
+}
+
+// All that can wait is done while the dot products travel.
+void catch_up() {
+    FOR(i, ROWS) x[i] = fma(alpha, p[i], x[i]);
+    over_r_dot_r = gs_step() == 0 ? Real(0) : 1 / last_r_dot_r;
+    over_alpha = curvature * over_r_dot_r;
+    do {
+        FOR(i, IMPORTS) imported_w[i] = peek_real(import_tiles[i], import_words[i]);
+    } while (gs_mail_is_late());
 }
 
 void gs_phase(uint phase) {
-    if (phase == 0) move();
-    else multiply();
+    if (phase == 0) {
+        move();
+        barrier();
+        multiply();
+    } else {
+        catch_up();
+    }
 }
 
 void gs_end() {

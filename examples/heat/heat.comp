@@ -1,110 +1,128 @@
 #version 450
 // Heat spreading over a plate whose edges are held at zero.
 //
-// Each invocation keeps a block of 4 x 4 cells in registers. A tile is a square of blocks, with a ring
-// around it that mirrors the neighbouring tiles. A step spoils the ring one cell further in, so one
-// exchange of mail serves four steps.
-layout(constant_id = 0) const uint SIDE = 8;
-// The host sets this to SIDE * SIDE, which includes the ring.
-layout(local_size_x_id = 1) in;
+// An invocation keeps ROWS vectors of four cells in registers, one above another. A band is LANES of those side
+// by side, all in one subgroup, and a tile is BANDS bands. Its outer DEPTH cells are a ring that mirrors the
+// neighbouring tiles. A step spoils the ring one cell further in, so one exchange serves DEPTH steps.
+// The host defines LANES, BANDS, ROWS and DEPTH.
+#extension GL_KHR_shader_subgroup_shuffle_relative : require
+layout(local_size_x = LANES * BANDS) in;
 
-const uint OWN = SIDE - 2, RING = 4 * (SIDE - 1), RIM = 4 * (OWN - 1);
-#define GS_MAILBOX_WORDS (16 * RIM)
+// These are in vectors. The rim is the part of a tile's own that the rings of others mirror.
+const uvec2 SIZE = uvec2(LANES, BANDS * ROWS), EDGE = uvec2(DEPTH / 4, DEPTH), OWN = SIZE - 2 * EDGE, INNER = OWN - 2 * EDGE;
+const uint THREADS = LANES * BANDS, RING = SIZE.x * SIZE.y - OWN.x * OWN.y, RIM = OWN.x * OWN.y - INNER.x * INNER.y;
+#define GS_MAILBOX_WORDS (4 * RIM)
 #include <gridsync/grid_loop.glsl>
 
 layout(binding = 0) buffer Plate { float cells[]; };
 layout(push_constant) uniform Run { uvec2 size; float rate; uint steps; };
 
-// The nth block clockwise round the edge of a square, and the other way about.
-uvec2 on_edge(uint n, uint side) {
-    uint last = side - 1, along = n % last;
-    return n < last ? uvec2(along, 0) : n < 2 * last ? uvec2(last, along)
-        : n < 3 * last ? uvec2(last - along, last) : uvec2(0, last - along);
+#define FOR(i, count) [[unroll]] for (uint i = 0; i < count; i++)
+
+bool is_within_frame(uvec2 at, uvec2 outer) { return all(lessThan(at - EDGE, outer - 2 * EDGE)); }
+
+// The vectors of a frame are numbered row by row: its top, its bottom, and then its sides.
+uint number_in_frame(uvec2 at, uvec2 outer) {
+    uvec2 closed = at - uvec2(greaterThanEqual(at, EDGE)) * (outer - 2 * EDGE);
+    bool is_at_side = at.y - EDGE.y < outer.y - 2 * EDGE.y;
+    return is_at_side ? 2 * EDGE.y * outer.x + (at.y - EDGE.y) * 2 * EDGE.x + closed.x : closed.y * outer.x + at.x;
 }
-uint edge_number(uvec2 at, uint side) {
-    return at.y == 0 || at.x == side - 1 ? at.x + at.y : 4 * (side - 1) - at.x - at.y;
+uvec2 place_in_ring(uint number) {
+    uint at_side = number - 2 * EDGE.y * SIZE.x, x = at_side % (2 * EDGE.x), y = number / SIZE.x;
+    if (y < 2 * EDGE.y) return uvec2(number % SIZE.x, y < EDGE.y ? y : y + OWN.y);
+    return uvec2(x < EDGE.x ? x : x + OWN.x, at_side / (2 * EDGE.x) + EDGE.y);
 }
 
-// The ring comes first and the rim inside it next, so that few subgroups have mail to handle.
-uvec2 place_in_tile(uint n) {
-    if (n < RING) return on_edge(n, SIDE);
-    if (n < RING + RIM) return on_edge(n - RING, OWN) + 1;
-    uint inner = n - RING - RIM, width = max(OWN - 2, 1);
-    return uvec2(inner % width, inner / width) + 2;
-}
+// A vector before the first wraps round to a huge number, which is outside the plate too.
+uvec2 on_plate(uvec2 place) { return gl_WorkGroupID.xy * OWN + place - EDGE; }
 
-uint invocation = gl_LocalInvocationIndex;
-uvec2 place = place_in_tile(invocation);
-// A block before the first wraps round to a huge number, which is outside the plate too.
-uvec2 block = gl_WorkGroupID.xy * OWN + place - 1;
+uint invocation = gl_SubgroupID * gl_SubgroupSize + gl_SubgroupInvocationID;
+uvec2 place_of(uint row) { return uvec2(invocation % LANES, invocation / LANES * ROWS + row); }
+uvec2 corner = on_plate(place_of(0)) * uvec2(4, 1);
 
-// Zero outside the plate, which keeps those cells cold.
-vec4 rates_in_row(uint row) {
-    return vec4(lessThan(block.x * 4 + uvec4(0, 1, 2, 3), size.xxxx)) * (block.y * 4 + row < size.y ? rate : 0.0);
+// Each invocation is the courier of a few vectors, whoever holds them, so that all the mail moves in whole cache lines.
+const uint ROUNDS = (RING + THREADS - 1) / THREADS;
+uint senders[ROUNDS], parcels_wanted[ROUNDS];
+// For each row, its number in the ring, or RING more than its number in the rim, or more still.
+uint slots[ROWS];
+
+bool plan_routes() {
+    FOR(round, ROUNDS) {
+        uvec2 at = on_plate(place_in_ring(round * THREADS + invocation)), owner = at / OWN;
+        bool is_wanted = round * THREADS + invocation < RING && all(lessThan(owner, gl_NumWorkGroups.xy));
+        senders[round] = is_wanted ? owner.y * gl_NumWorkGroups.x + owner.x : GS_NO_TILE;
+        parcels_wanted[round] = number_in_frame(at % OWN, OWN);
+    }
+    FOR(row, ROWS) {
+        uvec2 place = place_of(row);
+        slots[row] = !is_within_frame(place, SIZE) ? number_in_frame(place, SIZE)
+            : RING + (is_within_frame(place - EDGE, OWN) ? RIM : number_in_frame(place - EDGE, OWN));
+    }
+    return true;
 }
-vec4 rates[4] = { rates_in_row(0), rates_in_row(1), rates_in_row(2), rates_in_row(3) };
+// What an initialiser sets is not saved with the state, but set again where it is needed.
+bool is_planned = plan_routes();
 
 // The tile's state.
-vec4 rows[4];
+vec4 rows[ROWS];
 
-// The four edges of each block, for its neighbours to read.
-shared vec4 scratch_top[SIDE * SIDE], scratch_bottom[SIDE * SIDE], scratch_left[SIDE * SIDE], scratch_right[SIDE * SIDE];
-
-#define FOR_EACH_CELL [[unroll]] for (uint y = 0; y < 4; y++) [[unroll]] for (uint x = 0; x < 4; x++)
-
-bool is_on_plate(uint x, uint y) { return all(lessThan(block * 4 + uvec2(x, y), size)); }
-uint index_of(uint x, uint y) { return (block.y * 4 + y) * size.x + block.x * 4 + x; }
+// Odd and even steps have their own edges, so a step needs only one barrier.
+shared vec4 scratch_tops[2][THREADS], scratch_bottoms[2][THREADS], scratch_parcels[RING];
 
 void send_rim() {
-    if (invocation < RING || invocation >= RING + RIM) return;
-    FOR_EACH_CELL gs_send((y * 4 + x) * RIM + invocation - RING, rows[y][x]);
+    FOR(row, ROWS) if (slots[row] - RING < RIM) scratch_parcels[slots[row] - RING] = rows[row];
+    barrier();
+    FOR(round, ROUNDS) {
+        uint parcel = round * THREADS + invocation;
+        if (parcel < RIM) FOR(cell, 4) gs_send(cell * RIM + parcel, scratch_parcels[parcel][cell]);
+    }
 }
-
-uvec2 owner = block / OWN;
-uint sender = all(lessThan(owner, gl_NumWorkGroups.xy)) ? owner.y * gl_NumWorkGroups.x + owner.x : GS_NO_TILE;
-uint place_on_rim = min(edge_number(block % OWN, OWN), RIM - 1);
 
 void receive_ring() {
-    if (invocation >= RING) return;
+    vec4 parcels[ROUNDS];
     do {
-        FOR_EACH_CELL rows[y][x] = gs_peek_float(sender, (y * 4 + x) * RIM + place_on_rim);
+        FOR(round, ROUNDS) FOR(cell, 4) parcels[round][cell] = gs_peek_float(senders[round], cell * RIM + parcels_wanted[round]);
     } while (gs_mail_is_late());
+    FOR(round, ROUNDS) if (round * THREADS + invocation < RING) scratch_parcels[round * THREADS + invocation] = parcels[round];
+    barrier();
+    FOR(row, ROWS) if (slots[row] < RING) rows[row] = scratch_parcels[slots[row]];
 }
 
-void diffuse() {
-    uint at = place.y * SIDE + place.x;
-    scratch_top[at] = rows[0];
-    scratch_bottom[at] = rows[3];
-    scratch_left[at] = vec4(rows[0].x, rows[1].x, rows[2].x, rows[3].x);
-    scratch_right[at] = vec4(rows[0].w, rows[1].w, rows[2].w, rows[3].w);
+// Zero outside the plate, which keeps those cells cold.
+vec4 rates = rate * vec4(lessThan(corner.x + uvec4(0, 1, 2, 3), size.xxxx));
+
+// What the ring reads from beyond itself is of no account.
+void diffuse(uint side) {
+    scratch_tops[side][invocation] = rows[0];
+    scratch_bottoms[side][invocation] = rows[ROWS - 1];
     barrier();
-    // What the ring reads from beyond itself is of no account.
-    vec4 above = scratch_bottom[max(at, SIDE) - SIDE], beneath = scratch_top[min(at + SIDE, SIDE * SIDE - 1)];
-    vec4 left = scratch_right[max(at, 1) - 1], right = scratch_left[min(at + 1, SIDE * SIDE - 1)];
-    barrier();
-    [[unroll]] for (uint y = 0; y < 4; y++) {
-        vec4 row = rows[y], below = y < 3 ? rows[(y + 1) % 4] : beneath;
-        precise vec4 around = (above + below) + (vec4(left[y], row.xyz) + vec4(row.yzw, right[y]));
-        precise vec4 next = fma(rates[y], around, (1.0 - 4.0 * rate) * row);
-        rows[y] = next;
+    vec4 above = scratch_bottoms[side][(invocation + THREADS - LANES) % THREADS], beneath = scratch_tops[side][(invocation + LANES) % THREADS];
+    FOR(y, ROWS) {
+        vec4 row = rows[y], below = y + 1 < ROWS ? rows[(y + 1) % ROWS] : beneath;
+        precise vec4 around = (above + below) + (vec4(subgroupShuffleUp(row.w, 1), row.xyz) + vec4(row.yzw, subgroupShuffleDown(row.x, 1)));
+        precise vec4 next = fma(rates, around, (1.0 - 4.0 * rate) * row);
+        rows[y] = corner.y + y < size.y ? next : row;
         above = row;
     }
 }
 
+#define FOR_EACH_CELL FOR(y, ROWS) FOR(x, 4) if (all(lessThan(corner + uvec2(x, y), size)))
+#define CELL cells[(corner.y + y) * size.x + corner.x + x]
+
 void gs_begin() {
-    FOR_EACH_CELL rows[y][x] = is_on_plate(x, y) ? cells[index_of(x, y)] : 0.0;
+    FOR(y, ROWS) rows[y] = vec4(0.0);
+    FOR_EACH_CELL rows[y][x] = CELL;
     send_rim();
 }
 
 void gs_phase(uint phase) {
     receive_ring();
-    uint left = steps - 4 * gs_step_in_run();
-    [[unroll]] for (uint step = 0; step < 4; step++) {
-        if (step < left) diffuse();
-    }
+    uint left = steps - DEPTH * gs_step_in_run();
+    if (left >= DEPTH) FOR(step, DEPTH) diffuse(step % 2);
+    else for (uint step = 0; step < left; step++) diffuse(step % 2);
     send_rim();
 }
 
 void gs_end() {
-    FOR_EACH_CELL if (invocation >= RING && is_on_plate(x, y)) cells[index_of(x, y)] = rows[y][x];
+    FOR_EACH_CELL if (slots[y] >= RING) CELL = rows[y][x];
 }

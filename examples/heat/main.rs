@@ -12,7 +12,7 @@ use clap::{Parser, value_parser};
 use gridsync::Device;
 use indicatif::ProgressBar;
 
-use solver::{BLOCK, Heat, RATE};
+use solver::{Heat, RATE};
 
 /// The CPU checks as many of the first steps as come to this many updates of a cell.
 const UPDATES_CHECKED: usize = 200_000_000;
@@ -55,14 +55,15 @@ fn main() -> Result<()> {
     let report = loop {
         match run.wait_timeout(Duration::from_millis(50))? {
             Some(report) => break report,
-            None => bar.set_position(run.steps() * u64::from(BLOCK)),
+            None => bar.set_position(run.steps() * u64::from(heat.depth)),
         }
     };
     bar.finish_and_clear();
     if left > 0 {
         println!(
-            "{left} more took {:.2?} each; the loop, at {BLOCK} to a step, {report}",
-            clock.elapsed() / left
+            "{left} more took {:.2?} each; the loop, at {} to a step, {report}",
+            clock.elapsed() / left,
+            heat.depth
         );
     }
 

@@ -27,6 +27,8 @@ const BUSY_BYTES: u64 = 128 << 20;
 const BUSY_BLOCKS: u64 = 64;
 /// No one stream or capture makes a shelf of busy blocks this long.
 const LONG_SHELF: u64 = 4 * BUSY_BLOCKS;
+/// Past this many, a shelf is no longer kept in order for the sake of frames in flight.
+const MOST_LODGED: usize = 1 << 16;
 /// How far along a shelf to look for an idle block. The oldest are the likeliest.
 const IDLE_SEARCH: usize = 8;
 
@@ -194,6 +196,12 @@ impl Pool {
                 }
             });
         let Some(index) = index else {
+            // Frames retire in the order that they were recorded, so the oldest block is still the likeliest.
+            if shelf.front().is_some_and(|(_, oldest)| oldest.is_lodged())
+                && shelf.len() < MOST_LODGED
+            {
+                return None;
+            }
             if shelf.len() as u64 > LONG_SHELF {
                 // The scratch of graphs that are kept would otherwise pile up here, and slow every search.
                 let is_own = |block: &Block| matches!(user, FirstUser::Capture(capture) if block.is_scratch_of(capture));

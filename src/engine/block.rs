@@ -21,9 +21,10 @@ impl CaptureId {
     const ANY: u64 = u64::MAX;
     const LODGED: u64 = u64::MAX - 1;
 
-    pub fn fresh() -> Self {
-        static NEXT: AtomicU64 = AtomicU64::new(CaptureId::NONE + 1);
-        Self(NEXT.fetch_add(1, Relaxed))
+    /// Those that run once are even, as `LODGED` is.
+    pub fn fresh(is_once: bool) -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(2);
+        Self(NEXT.fetch_add(2, Relaxed) + u64::from(!is_once))
     }
 }
 
@@ -84,6 +85,11 @@ impl Block {
 
     pub fn is_captured(&self) -> bool {
         self.captured_by.load(Relaxed) != CaptureId::NONE
+    }
+
+    /// Whether it was last captured for the application's command buffer, and so will soon be idle.
+    pub fn is_lodged(&self) -> bool {
+        self.is_captured() && self.captured_by.load(Relaxed).is_multiple_of(2)
     }
 
     pub fn is_scratch_of(&self, capture: CaptureId) -> bool {

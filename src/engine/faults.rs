@@ -104,6 +104,7 @@ fn misuse(detail: u32) -> &'static str {
             "on this device, a tile with totals must be a whole number of subgroups wide"
         }
         abi::MISUSE_TOO_MANY_WORKGROUPS => "its indirect launch has 2^32 workgroups or more in all",
+        abi::MISUSE_TOTAL_TOO_EARLY => "its GS_OVERLAPPED_PHASE read a total of the phase before",
         abi::MISUSE_STOPPED_APART => STOPPED_APART,
         _ => UNKNOWN,
     }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::encode::encode_command;
+use super::log::prints;
 use super::{Command, Engine, LaunchState, Slot, Slots, faults};
 use crate::Result;
 use crate::schedule::Barrier;
@@ -62,7 +63,10 @@ impl Lodgers {
     /// Lets go of the commands, which have run or never will, and gives the first fault among them.
     pub fn retire(&mut self) -> Result<()> {
         let commands = std::mem::take(&mut self.commands);
-        if let Some(log) = &mut self.engine.state.lock().log {
+        // The application may be holding the queue, which the lock's holder may be waiting for.
+        if commands.iter().any(|(command, _)| prints(command))
+            && let Some(log) = &mut self.engine.state.lock().log
+        {
             commands.iter().for_each(|(command, _)| log.note_retired(command));
             log.drain();
         }

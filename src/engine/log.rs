@@ -82,6 +82,6 @@ impl Log {
     }
 }
 
-fn prints(command: &Command) -> bool {
+pub(super) fn prints(command: &Command) -> bool {
     command.programs().any(|program| !program.lowered.formats.is_empty())
 }

@@ -86,6 +86,7 @@ struct State {
     callbacks: callbacks::Callbacks,
     activity: service::Activity,
     wakers: wakers::Wakers,
+    futures: wakers::Futures,
     printer: Printer,
     /// Made for the first kernel that prints.
     log: Option<log::Log>,
@@ -115,6 +116,7 @@ impl Engine {
             callbacks: Default::default(),
             activity: Default::default(),
             wakers: Default::default(),
+            futures: Default::default(),
             gpu: gpu.clone(),
             printer,
             log: None,

@@ -59,6 +59,7 @@ impl Engine {
         let mut state = self.state.lock();
         let end = state.end_of(stream);
         let _ = self.wait_for_point(&mut state, end, None)?;
+        state.keep_failures_of_futures(stream);
         Ok(state.scheduler.take_failure(end))
     }
 

@@ -8,8 +8,8 @@ use std::time::Duration;
 use rustc_hash::FxHashMap;
 
 use super::{Engine, State, Waited};
-use crate::Result;
 use crate::schedule::{Point, StreamId};
+use crate::{Error, Result};
 
 /// By stream, then by place in it and the future's number. Only a stream's first can be the next to end.
 #[derive(Default)]
@@ -21,11 +21,22 @@ impl Wakers {
     }
 }
 
+/// Each future's point, and its failure if the stream has since recovered from that.
+#[derive(Default)]
+pub(super) struct Futures(FxHashMap<u64, (Point, Option<Error>)>);
+
 impl Engine {
-    /// `point` stands for all the work before it in its stream. `future` tells those that wait there apart.
+    /// `future` is a number of its own.
+    pub fn note_future(&self, point: Point, future: u64) {
+        self.state.lock().futures.0.insert(future, (point, None));
+    }
+
+    /// `point` stands for all the work before it in its stream.
     pub fn poll(&self, point: Point, future: u64, waker: &Waker) -> Poll<Result<()>> {
         if self.wait(point, Some(Duration::ZERO))? == Waited::Finished {
-            return Poll::Ready(Ok(()));
+            let recovered =
+                self.state.lock().futures.0.get(&future).and_then(|(_, failure)| failure.clone());
+            return Poll::Ready(recovered.map_or(Ok(()), Err));
         }
         // A waker's own code may call gridsync, so none of it runs under the lock.
         let waker = waker.clone();
@@ -39,8 +50,9 @@ impl Engine {
     }
 
     /// For a future that is dropped.
-    pub fn forget_waker(&self, point: Point, future: u64) {
+    pub fn forget_future(&self, point: Point, future: u64) {
         let mut state = self.state.lock();
+        state.futures.0.remove(&future);
         let forgotten = state
             .wakers
             .0
@@ -51,6 +63,15 @@ impl Engine {
 }
 
 impl State {
+    /// Call it before a stream's failure is taken away.
+    pub(super) fn keep_failures_of_futures(&mut self, stream: StreamId) {
+        for (point, failure) in
+            self.futures.0.values_mut().filter(|(point, _)| point.stream == stream)
+        {
+            *failure = failure.take().or_else(|| self.scheduler.failure(*point).cloned());
+        }
+    }
+
     /// Those whose work has been retired, or never will be.
     pub(super) fn take_due_wakers(&mut self) -> Vec<Waker> {
         let (mut due, is_lost) = (Vec::new(), self.fatal.get().is_some());

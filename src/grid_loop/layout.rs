@@ -37,8 +37,8 @@ impl Layout {
         let (ring, longest_epoch) = if !can_reside {
             (2, 1)
         } else if shape.exchanges > 0 {
-            // All tiles meet in every step, so none gets further ahead than that.
-            ((shape.phases + 1).next_power_of_two(), LONGEST_EPOCH)
+            // All tiles meet in every step, so none gets further ahead than that and an overlapped phase.
+            ((shape.phases + shape.phases.min(2)).next_power_of_two(), LONGEST_EPOCH)
         } else {
             let fits = |&epoch: &u32| {
                 phase_bytes.saturating_mul(ring_for(epoch).into()) <= RING_BYTES_IN_CACHE

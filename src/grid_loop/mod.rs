@@ -187,9 +187,13 @@ impl Stream {
                 Request { arguments, steps, strategy, slice, restart, watch: Arc::default() };
             let watch = request.watch.clone();
             let point = if Tape::is_once() {
-                if tiles.forms.shape.can_stop || strategy == Some(Strategy::Resident) {
+                let may_be_skipped = Tape::with(|tape| tape.scope.is_conditional) == Some(true);
+                if tiles.forms.shape.can_stop
+                    || may_be_skipped
+                    || strategy == Some(Strategy::Resident)
+                {
                     return Err(Error::NotRecordable {
-                        what: "a grid loop that can stop, or must be resident,",
+                        what: "a grid loop that can stop, is in an if node, or must be resident,",
                     });
                 }
                 // Each queued run has a share of the course.

@@ -96,7 +96,10 @@ impl Requirements {
 }
 
 impl Device {
-    /// Lends the application the queue of an [adopted](Requirements::adopt) device. `borrow` must not call gridsync.
+    /// Lends the application the queue of an [adopted](Requirements::adopt) device.
+    ///
+    /// `borrow` may drop buffers, images and recordings that do not print. It must not call gridsync, or drop anything else
+    /// of gridsync's, since that could wait for a thread that is waiting for the queue.
     ///
     /// What streams have queued is submitted first, except what waits for a callback, a grid loop or a while node.
     pub fn with_queue<R>(&self, borrow: impl FnOnce() -> R) -> Result<R> {

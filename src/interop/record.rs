@@ -46,7 +46,9 @@ impl Device {
     /// - It may be submitted once at most, to the adopted queue. After an error it must not be submitted.
     /// - The result must be kept until the command buffer has run, or never will.
     /// - Until then, the host must not read or write a [`HostBuffer`](crate::HostBuffer) that the calls use.
-    /// - Until it is submitted, no stream may use a buffer, image or grid loop that the calls made or ran.
+    /// - Until it is submitted, no stream may use a buffer, image or grid loop that the calls made or ran. Nor
+    ///   may any recording that is submitted before it.
+    /// - If it never is, drop any buffer or image that the calls made, and restart any grid loop that they ran.
     pub unsafe fn record_into(
         &self,
         commands: vk::CommandBuffer,

@@ -1,6 +1,6 @@
 //! Reflects the images and samplers that a kernel binds.
 
-use rspirv::spirv::{Decoration, Dim, ImageFormat, Op};
+use rspirv::spirv::{Decoration, Dim, ImageFormat, ImageOperands, Op};
 
 use super::module::{Id, Instruction};
 use super::reflect::{Binding, Owner, Reflector};
@@ -108,11 +108,33 @@ impl Reflector<'_> {
                 {
                     "it has an atomic on an image of floats"
                 }
+                _ if self.has_far_offset(instruction) => "it has a texel offset outside -8 to 7",
                 _ => continue,
             };
             return Err(Problem::unsupported(reason));
         }
         Ok(())
+    }
+
+    /// No device need allow more.
+    fn has_far_offset(&self, instruction: &Instruction) -> bool {
+        let operands = match instruction.op {
+            Op::ImageSampleExplicitLod | Op::ImageSampleProjExplicitLod | Op::ImageFetch => {
+                instruction.operands.get(2..)
+            }
+            Op::ImageGather => instruction.operands.get(3..),
+            _ => None,
+        };
+        let Some((&mask, ids)) = operands.and_then(<[_]>::split_first) else { return false };
+        let has = |operand| ImageOperands::from_bits_retain(mask).contains(operand);
+        let place = usize::from(has(ImageOperands::BIAS))
+            + usize::from(has(ImageOperands::LOD))
+            + 2 * usize::from(has(ImageOperands::GRAD));
+        let offset = ids
+            .get(place)
+            .filter(|_| has(ImageOperands::CONST_OFFSET))
+            .and_then(|&id| self.types.constants.lanes(id));
+        offset.is_some_and(|axes| axes.iter().any(|&along| !(-8..=7).contains(&(along as i32))))
     }
 
     /// An image or sampler that came through a function's parameter is taken to be any.

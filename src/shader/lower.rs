@@ -123,6 +123,7 @@ impl Shader {
 
     fn run_passes(&self, target: Target) -> Result<Lowered, Problem> {
         let mut module = self.module.clone();
+        module.keep_entry_point(self.entry.function, &self.entry.name);
         let Reflection { bindings, reserved: Reserved { state, pushed, is_declared, .. }, .. } =
             &self.reflection;
         let (mut reserved, mut push_constant_bytes) =

@@ -370,6 +370,21 @@ impl Module {
         )
     }
 
+    /// Leaves the module with just this entry point.
+    pub fn keep_entry_point(&mut self, function: Id, name: &str) {
+        self.globals.retain(|global| match global.op {
+            Op::EntryPoint => global.operands[1] == function && global.string(2) == name,
+            Op::ExecutionMode | Op::ExecutionModeId => global.operands[0] == function,
+            _ => true,
+        });
+    }
+
+    /// The variables that entry points list, which include all their inputs.
+    pub fn interfaces(&self) -> impl Iterator<Item = Id> {
+        self.globals_of(Op::EntryPoint)
+            .flat_map(|entry| entry.operands[entry.interface_start()..].iter().copied())
+    }
+
     pub fn add_to_interfaces(&mut self, variable: Id) {
         for entry_point in self.globals.iter_mut().filter(|global| global.op == Op::EntryPoint) {
             if !entry_point.operands[entry_point.interface_start()..].contains(&variable) {

@@ -30,13 +30,16 @@ impl Translation {
 
     pub fn of(source: &Source) -> Result<Self, Problem> {
         match &source.code {
+            #[cfg(feature = "glsl")]
+            Code::Glsl(text) => Self::of_glsl(source, text),
+            _ if !source.defines.is_empty() => {
+                Err(Problem::unsupported("only GLSL text can take a define"))
+            }
             Code::Spirv(bytes) => Module::from_bytes(bytes).map(Self::bare),
             Code::Prebuilt(bytes) => {
                 let module = Module::from_bytes(bytes)?;
                 Ok(Self { is_unchecked: prebuilt::is_unchecked(&module)?, ..Self::bare(module) })
             }
-            #[cfg(feature = "glsl")]
-            Code::Glsl(text) => Self::of_glsl(source, text),
             #[cfg(feature = "wgsl")]
             Code::Wgsl(text) => {
                 let (words, overrides) = super::wgsl::compile(source, text)?;

@@ -10,7 +10,8 @@ use super::{Constant, ConstantKey, Number, Problem, Scalar, Source};
 
 /// naga finds each statement's line by reading the source from its start, so a longer one gets no lines.
 const MOST_BYTES_WITH_LINES: usize = 256 << 10;
-/// naga recurses once for each operator in a chain of them, with frames of up to this size.
+/// naga recurses once for each operator or `else` in a chain of them, with frames of up to these sizes.
+const STACK_FOR_ELSE: usize = 128 << 10;
 const STACK_FOR_OPERATOR: usize = 16 << 10;
 const LEAST_STACK: usize = 16 << 20;
 
@@ -19,10 +20,11 @@ pub fn compile(source: &Source, text: &str) -> Result<(Vec<u32>, Vec<Constant>),
     let text = text.trim_start_matches('\u{feff}');
     let is_operator = |character: &char| "+-*/%&|^<>=!~.[(".contains(*character);
     let operators = text.split(';').map(|statement| statement.chars().filter(is_operator).count());
-    let operators = operators.max().unwrap_or(0);
+    let stack = LEAST_STACK
+        + operators.max().unwrap_or(0) * STACK_FOR_OPERATOR
+        + text.matches("else").count() * STACK_FOR_ELSE;
     std::thread::scope(|scope| {
-        let thread =
-            std::thread::Builder::new().stack_size(LEAST_STACK + operators * STACK_FOR_OPERATOR);
+        let thread = std::thread::Builder::new().stack_size(stack);
         let compiling = thread.spawn_scoped(scope, || translate(source, text));
         let compiling = compiling
             .map_err(|error| Problem::unsupported(format!("naga could not start: {error}")))?;
@@ -62,6 +64,13 @@ fn translate(source: &Source, text: &str) -> Result<(Vec<u32>, Vec<Constant>), P
             binding_array: unchecked,
         },
         zero_initialize_workgroup_memory: spv::ZeroInitializeWorkgroupMemoryMode::Native,
+        // Without it, naga packs bytes in a way that every device can.
+        capabilities: Some(
+            (0..=u16::MAX.into())
+                .filter_map(spv::Capability::from_u32)
+                .filter(|&known| known != spv::Capability::Int8)
+                .collect(),
+        ),
         force_loop_bounding: false,
         use_storage_input_output_16: false,
         debug_info: (text.len() <= MOST_BYTES_WITH_LINES).then_some(spv::DebugInfo {

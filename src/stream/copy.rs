@@ -6,7 +6,7 @@
 use bytemuck::Pod;
 
 use super::{Stream, Tape};
-use crate::buffer::Purpose;
+use crate::buffer::{FirstUser, Purpose};
 use crate::engine::{Command, LONG_COPY_BYTES, RegionRef};
 use crate::{Arg, Buffer, Error, Grid, Kernel, Result, View, ViewMut, built_in};
 
@@ -26,13 +26,18 @@ impl Stream {
             let mut buffer = Tape::paused(|| self.zeros(len))?;
             return self.fill(buffer.view_mut().cast::<u8>()?, 0).map(|()| buffer);
         }
-        // SAFETY: it is filled before it is returned.
-        let mut buffer = unsafe { self.uninitialised(len) }?;
+        let mut buffer = self.allocate_to_fill(len)?;
         match buffer.lease_mut().idle_mapping() {
             Some(bytes) => bytes.fill(0),
-            None => self.fill(buffer.view_mut().cast::<u8>()?, 0)?,
+            None => Tape::ungated(|| self.fill(buffer.view_mut().cast::<u8>()?, 0))?,
         }
         Ok(buffer)
+    }
+
+    /// The caller must set its contents. In the application's command buffer it is an idle one, which the host may then fill.
+    pub(super) fn allocate_to_fill<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
+        let user = if Tape::is_once() { FirstUser::Host } else { self.first_user() };
+        Buffer::allocate(&self.device, Purpose::Device, len, user)
     }
 
     /// A new buffer that holds whatever its memory last did, which saves filling it.

@@ -19,7 +19,7 @@ type Finish<T> = Box<dyn FnOnce() -> Result<T> + Send + Sync>;
 
 /// Queued work as a future, for any executor. It is woken within about a millisecond of the work's end.
 ///
-/// The work goes on whether or not this is polled or dropped.
+/// The work goes on whether or not this is polled or dropped. If the work fails, so does this, even after the stream has recovered.
 #[must_use = "the work runs anyway, but its result is lost"]
 pub struct Pending<T> {
     device: Device,
@@ -27,7 +27,6 @@ pub struct Pending<T> {
     number: u64,
     /// `None` once it has given its result.
     finish: Option<Finish<T>>,
-    may_have_waker: bool,
 }
 
 impl<T> Pending<T> {
@@ -37,13 +36,9 @@ impl<T> Pending<T> {
         point: Result<Point>,
         finish: impl FnOnce() -> Result<T> + Send + Sync + 'static,
     ) -> Self {
-        Self {
-            device,
-            point,
-            number: fresh_number(),
-            finish: Some(Box::new(finish)),
-            may_have_waker: false,
-        }
+        let number = fresh_number();
+        point.iter().for_each(|&point| device.engine().note_future(point, number));
+        Self { device, point, number, finish: Some(Box::new(finish)) }
     }
 }
 
@@ -54,15 +49,14 @@ impl<T> Future for Pending<T> {
         Tape::refuse("awaiting the device")?;
         let polled =
             self.device.engine().poll(self.point.clone()?, self.number, context.waker())?;
-        self.may_have_waker |= polled.is_pending();
         polled.map(|()| self.finish.take().expect("a future is not polled after it is ready")())
     }
 }
 
 impl<T> Drop for Pending<T> {
     fn drop(&mut self) {
-        if let (&Ok(point), true) = (&self.point, self.may_have_waker) {
-            self.device.engine().forget_waker(point, self.number);
+        if let Ok(point) = self.point {
+            self.device.engine().forget_future(point, self.number);
         }
     }
 }

@@ -155,7 +155,7 @@ impl Tape {
     /// What this thread queues while `calls` runs.
     pub fn of(device: &Device, scope: Scope, calls: impl FnOnce() -> Result<()>) -> Result<Self> {
         let (entries, nodes, node_names, awaited) = Default::default();
-        let (id, device) = (CaptureId::fresh(), device.clone());
+        let (id, device) = (CaptureId::fresh(scope.is_once), device.clone());
         let tape = Self { id, device, scope, entries, nodes, node_names, awaited };
         let _outer = Swap(Swap::exchange(Some(tape)));
         calls().map(|()| Swap::exchange(None).expect("a capture ends with its own tape"))
@@ -170,6 +170,11 @@ impl Tape {
     /// Makes calls that prepare for captured ones. For a graph they take effect now, and so not on each replay.
     pub fn ahead<R>(calls: impl FnOnce() -> R) -> R {
         if Self::is_for_graph() { Self::paused(calls) } else { calls() }
+    }
+
+    /// Makes calls that no if node skips.
+    pub fn ungated(calls: impl FnOnce() -> Result<()>) -> Result<()> {
+        Self::within(|scope| (scope.gate, scope.is_conditional) = (None, false), calls)
     }
 
     pub fn is_for_graph() -> bool {

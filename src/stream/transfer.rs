@@ -27,11 +27,10 @@ impl Stream {
             let mut buffer = Tape::paused(|| self.upload(data))?;
             return self.upload_into(data, &mut buffer).map(|()| buffer);
         }
-        // SAFETY: it is written before it is returned.
-        let mut buffer = unsafe { self.uninitialised(data.len()) }?;
+        let mut buffer = self.allocate_to_fill(data.len())?;
         match buffer.lease_mut().idle_mapping() {
             Some(bytes) => bytes.copy_from_slice(bytemuck::cast_slice(data)),
-            None => self.upload_into(data, &mut buffer)?,
+            None => Tape::ungated(|| self.upload_into(data, &mut buffer))?,
         }
         Ok(buffer)
     }

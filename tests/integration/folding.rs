@@ -85,3 +85,29 @@ fn wgsl_is_folded_too_and_an_assertion_names_the_unfolded_invocation() -> Outcom
         Ok(())
     })
 }
+
+#[test]
+fn any_entry_point_of_a_module_is_folded() -> Outcome {
+    let body = "(@builtin(global_invocation_id) id: vec3u) { out[id.y] = id.y; }";
+    let module = naga::front::wgsl::parse_str(&format!(
+        "@group(0) @binding(0) var<storage, read_write> out: array<u32>;
+         @compute @workgroup_size(1) fn first{body} @compute @workgroup_size(1) fn second{body}"
+    ))?;
+    let info =
+        naga::valid::Validator::new(Default::default(), Default::default()).validate(&module)?;
+    let words = naga::back::spv::write_vec(&module, &info, &Default::default(), None)?;
+    on_device(|device, stream| {
+        for entry_point in ["first", "second"] {
+            // SAFETY: naga made it, and the launch has an element for each invocation.
+            let source = unsafe { Source::spirv(bytemuck::cast_slice::<u32, u8>(&words).to_vec()) };
+            let mut out = stream.zeros::<u32>(70_000)?;
+            stream.launch(
+                &device.kernel(source.entry_point(entry_point))?,
+                Grid::groups([1, 70_000]),
+                &mut out,
+            )?;
+            assert_same(&stream.download(&out)?, &Vec::from_iter(0..70_000), entry_point);
+        }
+        Ok(())
+    })
+}

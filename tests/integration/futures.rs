@@ -78,10 +78,13 @@ fn a_failure_reaches_the_future() -> Outcome {
         let (buffer, gate) = (stream.zeros::<u32>(1)?, Gate::close(stream)?);
         stream.launch(&fail, Grid::groups(1), ())?;
         let (download, event) = (stream.download_async(&buffer)?, stream.record()?);
+        let late = stream.download_async(&buffer)?;
         drop(gate);
         assert_error(block_on(download), &["assertion"]);
         assert_error(block_on(event.into_future()), &["assertion"]);
         assert_fails(stream, &["assertion"]);
+        assert_error(block_on(late), &["assertion"]);
+        assert_eq!(block_on(stream.download_async(&buffer)?)?, [0]);
 
         let mut captured = None;
         device.capture(|| {

@@ -104,6 +104,26 @@ fn no_index_leaves_its_array() -> Outcome {
 }
 
 #[test]
+fn nor_does_a_column_of_a_uniform_matrix_or_an_index_whose_offset_would_wrap() -> Outcome {
+    on_device(|device, stream| {
+        let kernel = device.kernel(Source::wgsl(
+            "struct Out { header: vec4f, items: array<f32> }
+             @group(0) @binding(0) var<uniform> matrix: mat2x2f;
+             @group(0) @binding(1) var<storage, read_write> out: Out;
+             @compute @workgroup_size(4) fn main(@builtin(local_invocation_index) i: u32) {
+                 out.items[i] = matrix[i].x + f32(pack4xU8(vec4(0, i, 0, 0)));
+                 out.items[0x40000000 + i] = 7;
+                 out.items[~i] = 7;
+             }",
+        ))?;
+        let mut out = stream.zeros::<f32>(8)?;
+        stream.launch(&kernel, Grid::groups(1), ([1.0f32, 2.0, 3.0, 4.0], &mut out))?;
+        assert_eq!(stream.download(&out)?, [0.0, 0.0, 0.0, 0.0, 1.0, 259.0, 515.0, 771.0]);
+        Ok(())
+    })
+}
+
+#[test]
 fn workgroup_memory_starts_at_zero_and_division_is_defined() -> Outcome {
     on_device(|device, stream| {
         let kernel = device.kernel(Source::wgsl(
@@ -206,6 +226,11 @@ fn mistakes_are_placed() {
         &["does not compile", "bad.wgsl:2"],
     );
     assert_error(compile("\n\nvar<storage> loose: u32;"), &["bad.wgsl:3"]);
+    assert_error(Shader::compile(Source::wgsl(SAXPY).define("A", 1)), &["only GLSL"]);
+    let far = "@group(0) @binding(0) var t: texture_2d<f32>; @group(0) @binding(1) var s: sampler;
+               @compute @workgroup_size(1) fn main() { _ = textureSampleLevel(t, s, vec2(0), 0, vec2(-8, 8)); }";
+    assert_error(compile(far), &["texel offset outside -8 to 7"]);
+    assert!(compile(&far.replace("-8, 8", "-8, 7")).is_ok());
     assert_error(compile(""), &["no compute entry point"]);
     let diverges = "@compute @workgroup_size(8) fn main(@builtin(local_invocation_index) i: u32) {\nif i == 0 { workgroupBarrier(); } }";
     let said = compile(diverges)
@@ -214,7 +239,7 @@ fn mistakes_are_placed() {
 }
 
 #[test]
-fn a_file_as_editors_save_it_and_a_very_long_sum_compile() -> Outcome {
+fn a_file_as_editors_save_it_and_very_long_chains_compile() -> Outcome {
     let (directory, clean) = (tempfile::tempdir()?, Shader::compile(Source::wgsl(SAXPY))?);
     let (path, saved) = (
         directory.path().join("größe.wgsl"),
@@ -227,10 +252,13 @@ fn a_file_as_editors_save_it_and_a_very_long_sum_compile() -> Outcome {
     let (status, out, _) = run(program("gridsync").arg("check").arg(&path));
     assert!(status == Some(0) && out.contains("y: [f32]"), "{out}");
 
-    let sum = format!(
-        "var<private> x: u32; @compute @workgroup_size(1) fn main() {{ x = x{}; }}",
-        " + x".repeat(4000)
-    );
-    assert_eq!(Shader::compile(Source::wgsl(sum))?.interface().workgroup_size, [1; 3]);
+    for chain in [
+        format!("x = x{};", " + x".repeat(4000)),
+        format!("{}{{}}", "if x == 1 { x++; } else ".repeat(500)),
+    ] {
+        let text =
+            format!("var<private> x: u32; @compute @workgroup_size(1) fn main() {{ {chain} }}");
+        assert_eq!(Shader::compile(Source::wgsl(text))?.interface().workgroup_size, [1; 3]);
+    }
     Ok(())
 }

@@ -98,6 +98,7 @@
 #define GS_MISUSE_NOT_ONCE 9
 #define GS_MISUSE_SCATTERED_LANES 10
 #define GS_MISUSE_TOO_MANY_WORKGROUPS 11
+#define GS_MISUSE_TOTAL_TOO_EARLY 12
 
 // What a workgroup that timed out was waiting for.
 #define GS_WAIT_GRID_JOIN 0

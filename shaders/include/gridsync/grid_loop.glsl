@@ -5,6 +5,7 @@
 //   GS_PHASES           phases in a step, 1 by default
 //   GS_MAILBOX_WORDS    32-bit words that a tile can send in a phase: see loop/mailbox.glsl
 //   GS_EXCHANGES        the all-reduces and barriers that end phases: see loop/exchanges.glsl
+//   GS_OVERLAPPED_PHASE a phase that runs while the totals of the one before travel
 //   GS_STOP_WHEN        the name of a `bool f()`, asked before each step, on which all tiles agree
 //
 // The kernel has no main. Every invocation calls each of these instead:

@@ -5,7 +5,7 @@
 //! that themselves; for the rest each such access is put behind a branch. In checked mode, either is also reported.
 
 use rspirv::spirv::{Capability, GlslStd450Op, Op, SelectionControl, StorageClass};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Reports;
 use super::body::Body;
@@ -81,11 +81,19 @@ struct Rewriter<'a, 'r> {
 
 impl Rewriter<'_, '_> {
     fn rewrite(mut self, function: Vec<Instruction>) -> Result<Vec<Instruction>, Problem> {
+        let is_dead_end =
+            |pair: &&[Instruction]| (pair[0].op, pair[1].op) == (Op::Label, Op::Unreachable);
+        let dead_ends: FxHashSet<Id> =
+            function.windows(2).filter(is_dead_end).map(|pair| pair[0].id).collect();
         let mut phis = Vec::new();
         for mut instruction in function {
             self.site.place = instruction.place;
             match instruction.op {
                 Op::Label => self.block = instruction.id,
+                // naga picks some matrices' columns by a switch that has no case for a bad index.
+                Op::Switch if dead_ends.contains(&instruction.operands[1]) => {
+                    instruction.operands[1] = instruction.operands[instruction.operands.len() - 1]
+                }
                 Op::Phi => phis.push(self.body.len()),
                 Op::VectorExtractDynamic | Op::VectorInsertDynamic => {
                     self.clamp_component(&mut instruction)?
@@ -162,7 +170,14 @@ impl Rewriter<'_, '_> {
                 }
                 // What a pointer reaches has no length.
                 &Shape::RuntimeArray { of } if class == StorageClass::PhysicalStorageBuffer => of,
-                &Shape::RuntimeArray { of } if self.robust_bindings && self.reports.is_none() => of,
+                &Shape::RuntimeArray { of } if self.robust_bindings && self.reports.is_none() => {
+                    let start = block.map_or(Ok(0), |(block, ..)| {
+                        self.types.get(block).map(|block| block.bytes)
+                    })?;
+                    chain.operands[position] =
+                        self.keep_from_wrapping(index, start, self.types.stride(ty, of)?)?;
+                    of
+                }
                 &Shape::RuntimeArray { of } => {
                     let (block, path, member) = block.ok_or_else(|| {
                         Problem::unsupported("a runtime array is reached outside its block")
@@ -212,13 +227,32 @@ impl Rewriter<'_, '_> {
                 (self.test(Op::ULessThanEqual, index, last), self.module.uint(len as u32));
             self.report_unless(is_within, index, len)?;
         }
+        Ok(self.least_of(ty, index, last))
+    }
+
+    /// Drivers check a byte offset of 32 bits, so a large index would come round to the start of the buffer.
+    fn keep_from_wrapping(&mut self, index: Id, start: u64, stride: u64) -> Result<Id, Problem> {
+        let ((ty, scalar), last) = (
+            self.index_type(index)?,
+            ((1u64 << 32).saturating_sub(start) / stride.max(1)).saturating_sub(1),
+        );
+        if scalar.bytes() < 4
+            || self.types.constants.bits(index).is_some_and(|constant| constant <= last)
+        {
+            return Ok(index);
+        }
+        let last = self.module.declare(Op::Constant, ty, scalar.literal(last));
+        Ok(self.least_of(ty, index, last))
+    }
+
+    fn least_of(&mut self, ty: Id, first: Id, second: Id) -> Id {
         let glsl = self.module.declare(Op::ExtInstImport, 0, string_operand("GLSL.std.450"));
-        Ok(self.module.emit(
+        self.module.emit(
             &mut self.body,
             Op::ExtInst,
             ty,
-            [glsl, GlslStd450Op::UMin as u32, index, last],
-        ))
+            [glsl, GlslStd450Op::UMin as u32, first, second],
+        )
     }
 
     /// Whether `index` is within the runtime array that is `member` of the block at `pointer`.

@@ -21,7 +21,7 @@ impl Input {
         let is_it = |variable: &Id| {
             types.annotations.get(*variable, Decoration::BuiltIn) == Some(built_in as u32)
         };
-        let declared = module.globals_of(Op::Variable).map(|variable| variable.id).find(is_it);
+        let declared = module.interfaces().find(is_it);
         let input = match declared {
             Some(variable) => {
                 let (_, vector) = types.pointee(variable)?;

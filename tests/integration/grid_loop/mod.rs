@@ -3,6 +3,7 @@
 mod buffers;
 mod mail;
 mod misuse;
+mod overlap;
 mod runs;
 mod state;
 mod stencil;

@@ -130,6 +130,12 @@ fn branches_graphs_images_and_grid_loops_are_recorded_and_nothing_runs_early() -
         };
         application.run(&mut calls)?;
         application.run(&mut calls)?;
+        assert_error(
+            application.run(|| {
+                stream.run_if(&x, || stream.run_loop(&mut passing, 1, &mut ring).map(drop))
+            }),
+            &["is in an if node"],
+        );
         assert_eq!((pinned.read()?[0], stream.download(&ring)?), (22, vec![3, 1, 2]));
         stream.run_loop(&mut passing, 1, &mut ring)?;
         assert_eq!(stream.download(&ring)?, [1, 2, 3]);
@@ -141,6 +147,63 @@ fn branches_graphs_images_and_grid_loops_are_recorded_and_nothing_runs_early() -
             })
         }?);
         assert_eq!(stream.download(&x)?, [22]);
+        Ok(())
+    })
+}
+
+#[test]
+fn frames_of_many_uniform_values_allocate_nothing_once_warm() -> Outcome {
+    in_application(|application, stream| {
+        let (device, mut x) = (&application.compute, stream.zeros::<u32>(1)?);
+        let add = device.kernel(glsl("layout(binding = 0) buffer X { uint x; }; layout(binding = 1) uniform U { uint amount; }; void main() { x += amount; }"))?;
+        let (mut in_flight, mut warm) = (VecDeque::new(), 0);
+        for frame in 0..8 {
+            in_flight.truncate(2);
+            warm = if frame == 4 { device.allocations() } else { warm };
+            in_flight.push_front(application.frame(|| {
+                (0..300u32)
+                    .try_for_each(|amount| stream.launch(&add, Grid::groups(1), (&mut x, amount)))
+            })?);
+        }
+        assert_eq!((device.allocations(), stream.download(&x)?), (warm, vec![8 * 300 * 299 / 2]));
+        Ok(())
+    })
+}
+
+#[test]
+fn a_buffer_that_a_skipped_branch_makes_has_its_contents() -> Outcome {
+    in_application(|application, stream| {
+        let (never, twos, mut made) = (stream.zeros::<u32>(1)?, vec![2u32; 100_000], None);
+        drop([stream.upload(&vec![7u32; twos.len()])?, stream.upload(&vec![7u32; twos.len()])?]);
+        stream.synchronize()?;
+        application.run(|| {
+            stream.run_if(&never, || {
+                made = Some((stream.zeros::<u32>(twos.len())?, stream.upload(&twos)?));
+                Ok(())
+            })
+        })?;
+        let (zeroed, uploaded) = made.unwrap();
+        assert_same(&stream.download(&zeroed)?, &vec![0; twos.len()], "zeros");
+        assert_same(&stream.download(&uploaded)?, &twos, "upload");
+        Ok(())
+    })
+}
+
+#[test]
+fn a_frame_can_be_dropped_while_a_stream_waits_for_the_queue() -> Outcome {
+    in_application(|application, stream| {
+        let (add, mut x) = (add_kernel(&application.compute)?, stream.zeros::<u32>(1)?);
+        let mut launch = || stream.launch(&add, Grid::groups(1), (&mut x, 1u32));
+        let ((submission, recorded), gate) =
+            (application.frame(&mut launch)?, Gate::close(stream)?);
+        drop(submission);
+        launch()?;
+        application.compute.with_queue(|| {
+            drop(gate);
+            std::thread::sleep(std::time::Duration::from_millis(50));
+            drop(recorded);
+        })?;
+        assert_eq!(stream.download(&x)?, [2]);
         Ok(())
     })
 }

@@ -7,6 +7,8 @@
 // In that phase, any invocation calls gs_contribute(name, value) any number of times. From the next
 // phase on, name() is the total over all tiles. Under GS_ONCE, every invocation instead passes the
 // tile's value to gs_contribute_once(name, value).
+//
+// A phase that does not read the totals of the one before can run while they travel: #define GS_OVERLAPPED_PHASE 1
 #ifndef GS_LOOP_EXCHANGES_GLSL
 #define GS_LOOP_EXCHANGES_GLSL
 
@@ -15,6 +17,11 @@
 #ifndef GS_EXCHANGES
 #define GS_EXCHANGES
 #endif
+
+#ifndef GS_OVERLAPPED_PHASE
+#define GS_OVERLAPPED_PHASE 0
+#endif
+const uint gs_overlapped_phase = uint(GS_OVERLAPPED_PHASE);
 
 #define GS_SUM(T, name, phase) GS_TOTAL(GS_OPERATOR_SUM, T, name, phase)
 #define GS_MIN(T, name, phase) GS_TOTAL(GS_OPERATOR_MIN, T, name, phase)
@@ -102,10 +109,15 @@ void gs_contribute_tiles_bits(uint i, uvec2 bits) {
     gs_is_owed[i] = false;
 }
 
+uvec2 gs_total_bits(uint i) {
+    if (gs_own_phase == gs_overlapped_phase && gs_phase_of[i] + 1u == gs_overlapped_phase) gs_misuse = GS_MISUSE_TOTAL_TOO_EARLY;
+    return gs_decode(gs_kinds[i], gs_totals[i]);
+}
+
 #define GS_TOTAL(OPERATOR, T, name, phase)                                \
     uint gs_index_of_##name = gs_declare(OPERATOR, GS_TYPE_##T, phase);   \
     uvec2 gs_bits_for_##name(T gs_value) { return gs_bits_of(gs_value); } \
-    T name() { return gs_as_##T(gs_decode(gs_kinds[gs_index_of_##name], gs_totals[gs_index_of_##name])); }
+    T name() { return gs_as_##T(gs_total_bits(gs_index_of_##name)); }
 // A barrier is a sum of nothing, with fences around it.
 #define GS_BARRIER(phase) bool gs_barrier_after_##phase = gs_declare_whole(gs_declare(GS_OPERATOR_SUM, GS_TYPE_uint, phase));
 #undef GS_ONCE

@@ -34,26 +34,34 @@ bool gs_answer_roll() {
     return present == gs_tiles();
 }
 
-void gs_all_reduce() {
-    if (gs_has_only_integer_sums()) {
-        gs_count_up();
-        return;
-    }
-    gs_post_contributions();
+void gs_gather_totals() {
     bool is_relayed = gs_tiles() > GS_MOST_TILES_GATHERING, gathers_all = !is_relayed || gs_tile() == 0u;
     gs_gather(gathers_all ? 0u : gs_tiles(), gathers_all ? gs_tiles() : 1u);
     if (is_relayed && gathers_all) gs_post_totals();
 }
 
 void gs_take_resident_step() {
+    bool has_totals_on_the_way = false;
     [[unroll]] for (uint phase = 0u; phase < gs_phases; phase++) {
         gs_start_phase(phase);
         gs_phase(phase);
         gs_check_peeks();
-        // An all-reduce ends in a barrier, and needs one before it only for shares or a fence.
-        bool exchanges = gs_phase_is_among(gs_phases_with_totals | gs_phases_with_barriers);
-        if (gs_leave_shares() || !exchanges || gs_is_fenced()) gs_sync_tile();
-        if (exchanges) gs_all_reduce();
+        if (has_totals_on_the_way) {
+            gs_own_phase = phase - 1u;
+            gs_gather_totals();
+            gs_own_phase = phase;
+        }
+        // Gathering and counting end in a barrier. They need one before them only for shares or a fence.
+        bool exchanges = gs_phase_is_among(gs_phases_with_totals | gs_phases_with_barriers), is_counted = gs_has_only_integer_sums();
+        bool puts_off = phase + 1u == gs_overlapped_phase && phase + 1u < gs_phases && !is_counted && !gs_is_fenced();
+        if (gs_leave_shares() || (exchanges ? gs_is_fenced() || puts_off : !has_totals_on_the_way)) gs_sync_tile();
+        has_totals_on_the_way = puts_off;
+        if (exchanges && is_counted) {
+            gs_count_up();
+        } else if (exchanges) {
+            gs_post_contributions();
+            if (!puts_off) gs_gather_totals();
+        }
     }
     gs_own_phase = GS_NO_PHASE;
 }
