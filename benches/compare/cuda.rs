@@ -10,7 +10,7 @@ use gridsync::{DeviceInfo, DeviceKind};
 use crate::session::Job;
 
 /// Held here, so that a bundle can build them on the machine that has nvcc.
-const SOURCES: [(&str, &str); 34] = [
+const SOURCES: [(&str, &str); 37] = [
     ("twins.cu", include_str!("../cuda/twins.cu")),
     ("common.cuh", include_str!("../cuda/common.cuh")),
     ("launch.cuh", include_str!("../cuda/launch.cuh")),
@@ -38,6 +38,9 @@ const SOURCES: [(&str, &str); 34] = [
     ("patch.cuh", include_str!("../cuda/patch.cuh")),
     ("in_memory.cuh", include_str!("../cuda/in_memory.cuh")),
     ("on_chip.cuh", include_str!("../cuda/on_chip.cuh")),
+    ("mail.cuh", include_str!("../cuda/mail.cuh")),
+    ("ported_sync.cuh", include_str!("../cuda/ported_sync.cuh")),
+    ("by_mail.cuh", include_str!("../cuda/by_mail.cuh")),
     ("stencil.cuh", include_str!("../cuda/stencil.cuh")),
     ("heat.cuh", include_str!("../cuda/heat.cuh")),
     ("wave.cuh", include_str!("../cuda/wave.cuh")),

@@ -17,6 +17,22 @@ pub fn rows(session: &mut Session) -> Result<()> {
     session.row("sort-keys.f32-16000057", job("sort-keys-f32", 16_000_057), |session, job| {
         keys(session, job, noise(job.size).into_iter().map(|word| word as i32 as f32).collect())
     })?;
+    // Each key has from 1 to 32 bits, so most share their highest digits and many are equal.
+    for len in [30_011, 1_300_021, 16_000_057] {
+        session.row(
+            &format!("sort-keys.skewed-{len}"),
+            job("sort-keys-skewed", len),
+            |session, job| {
+                keys(
+                    session,
+                    job,
+                    (0..job.size as u32)
+                        .map(|index| noise_at(index) >> (noise_at(!index) % 32))
+                        .collect(),
+                )
+            },
+        )?;
+    }
     for len in [500_009, 16_000_057] {
         session.row(
             &format!("sort-keys.u64-{len}"),

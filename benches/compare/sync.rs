@@ -17,7 +17,7 @@ pub fn rows(session: &mut Session) -> Result<()> {
     for &(suffix, groups) in grids {
         let protocols: [(_, _, Protocol); 4] = [
             ("barrier", "barrier", barrier),
-            ("mailbox", "barrier", |session, job| {
+            ("mailbox", "mailbox", |session, job| {
                 rounds(session, job, Source::glsl(include_str!("shaders/mailbox.comp")))
             }),
             ("all-reduce-u32", "all-reduce-u32", |session, job| all_reduce(session, job, "uint")),

@@ -24,5 +24,5 @@ inline void heat(const Job& job) {
         Strips<8, 4>, Strips<16, 4>, Strips<8, 8>>();
     simulation.time_on_chip<Strips<4, 1>, Strips<8, 1>, Strips<4, 2>, Strips<8, 2>, Strips<16, 2>, Strips<32, 2>, Strips<8, 4>,
         Strips<16, 4>, Strips<8, 8>, Strips<16, 8>>();
-    simulation.time_blocked<Strips<16, 2>, Strips<16, 4>, Strips<22, 4>>();
+    simulation.time_ported<Strips<16, 2>, Strips<16, 4>, Strips<22, 4>>(Strips<8, 4>(), Strips<16, 4>(), Strips<12, 8>());
 }

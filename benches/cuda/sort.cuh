@@ -24,6 +24,10 @@ template <class T> void time_sort_keys(const Job& job, Owned<T> source) {
 
 inline void sort_keys_u32(const Job& job) { time_sort_keys(job, device_noise<unsigned>(job.size)); }
 
+inline void sort_keys_skewed(const Job& job) {
+    time_sort_keys(job, generate<unsigned>(job.size, [] __device__(unsigned i) { return noise_at(i) >> noise_at(~i) % 32; }));
+}
+
 inline void sort_keys_f32(const Job& job) {
     time_sort_keys(job, generate<float>(job.size, [] __device__(unsigned i) { return float(int(noise_at(i))); }));
 }

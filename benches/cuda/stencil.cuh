@@ -1,6 +1,7 @@
 // Times a stencil in each way that CUDA has of separating its steps, and checks it against the plainest kernel.
 #pragma once
 
+#include "by_mail.cuh"
 #include "in_memory.cuh"
 #include "on_chip.cuh"
 #include "tuning.cuh"
@@ -68,11 +69,12 @@ public:
 
     template <class... Tiles> void time_on_chip() const { time("cuda-on-chip", {on_chip<Tiles>()...}); }
 
-    // This is gridsync's method rather than one that CUDA offers, so its name has no prefix.
-    template <class... Tiles> void time_blocked() const {
-        std::vector<Variant> variants;
+    // Several steps a launch, or an exchange of mail. These are gridsync's methods rather than ones that CUDA offers, so
+    // their name has no prefix.
+    template <class... Tiles, class... Resident> void time_ported(Resident...) const {
+        std::vector<Variant> variants{by_mail<Resident, 8>()...};
         for (Mode mode : chain_modes()) (variants.insert(variants.end(), {blocked<Tiles, 4>(mode), blocked<Tiles, 8>(mode)}), ...);
-        time("blocked", variants, 8);
+        time("ported", variants, 8);
     }
 
 private:
@@ -159,6 +161,22 @@ private:
             std::shared_ptr<BlockEdges[]> edges = device_zeros<BlockEdges>(blocks);
             Launch launch{stream, tiles, Tile::THREADS, Mode::Cooperative, sizeof(BlockEdges)};
             return [=] { launch(kernel, equation, field(0), field(1), edges.get(), steps); };
+        };
+    }
+
+    template <class Tile, int STEPS> Variant by_mail() const {
+        return [this](size_t steps) -> Run {
+            using Plan = MailPlan<Tile, STEPS>;
+            auto kernel = step_by_mail<Tile, STEPS, Equation>;
+            dim3 tiles(ceil_div(domain.side, 4 * Plan::OWN_WIDTH), ceil_div(domain.side, Plan::OWN_HEIGHT));
+            if (job.count % STEPS || domain.side % 4 || tiles.x * tiles.y > resident_blocks(kernel, Tile::THREADS)) return {};
+            size_t letters = 2 * tiles.x * tiles.y * Plan::LETTERS;
+            std::shared_ptr<Letter[]> boxes = device_zeros<Letter>(letters);
+            Launch launch{stream, tiles, Tile::THREADS, Mode::Cooperative};
+            return [=] {
+                stream.clear(boxes.get(), letters);
+                launch(kernel, equation, field(0), field(1), boxes.get(), steps);
+            };
         };
     }
 

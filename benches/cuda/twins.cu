@@ -15,13 +15,13 @@
 #include "hand_off.cuh"
 #include "heat.cuh"
 #include "indirect.cuh"
+#include "ported_sync.cuh"
 #include "reduce.cuh"
 #include "scan.cuh"
 #include "segmented.cuh"
 #include "select.cuh"
 #include "sort.cuh"
 #include "sums.cuh"
-#include "sync.cuh"
 #include "transfer.cuh"
 #include "wave.cuh"
 
@@ -43,8 +43,9 @@ static const std::map<std::string, void (*)(const Job&)> TWINS = {
     {"x-pattern", x_pattern},
     {"x-pattern-timed", x_pattern_timed},
     {"barrier", grid_barrier},
-    {"all-reduce-u32", all_reduce_u32},
-    {"all-reduce-f32", all_reduce_f32},
+    {"mailbox", with_port<grid_barrier, relay_by_mail>},
+    {"all-reduce-u32", with_port<all_reduce_u32, sum_by_counting>},
+    {"all-reduce-f32", with_port<all_reduce_f32, sum_by_mail>},
     {"flag", hand_off},
     {"channel", channel},
     {"sum-split", sum_split},
@@ -64,6 +65,7 @@ static const std::map<std::string, void (*)(const Job&)> TWINS = {
     {"select-u32", select_u32},
     {"select-u64", select_u64},
     {"sort-keys-u32", sort_keys_u32},
+    {"sort-keys-skewed", sort_keys_skewed},
     {"sort-keys-f32", sort_keys_f32},
     {"sort-keys-u64", sort_keys_u64},
     {"sort-pairs-u32", sort_pairs_u32},
