@@ -51,6 +51,7 @@ fn variants() -> Vec<(String, String, String)> {
         ("sort_few", "sort_few", ""),
         ("sort_merge", "sort_merge", ""),
         ("sort_resident", "sort_resident", ""),
+        ("sort_bucket", "sort_bucket", ""),
         ("sort_scatter", "sort_scatter", ""),
         ("sort_scatter_far", "sort_scatter", "GS_POINTERS"),
     ] {

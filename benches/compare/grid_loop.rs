@@ -12,6 +12,8 @@ mod on_cpu;
 mod search;
 #[path = "../../examples/wave/solver.rs"]
 mod solver;
+#[path = "../../examples/conjugate_gradient/tiles.rs"]
+mod tiles;
 
 use std::f64::consts::PI;
 

@@ -18,7 +18,7 @@ pub fn rows(session: &mut Session) -> Result<()> {
         keys(session, job, noise(job.size).into_iter().map(|word| word as i32 as f32).collect())
     })?;
     // Each key has from 1 to 32 bits, so most share their highest digits and many are equal.
-    for len in [30_011, 1_300_021, 16_000_057] {
+    for len in [30_011, 300_007, 1_000_003, 16_000_057] {
         session.row(
             &format!("sort-keys.skewed-{len}"),
             job("sort-keys-skewed", len),

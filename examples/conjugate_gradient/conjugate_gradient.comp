@@ -6,8 +6,8 @@
 // so it needs only their w, which travels while the dot products do. So an iteration has one exchange.
 //
 // Each invocation has ROWS rows, and keeps the first KEPT entries of each in registers. It also
-// fetches IMPORTS of the elements that its tile needs from others. The host has renumbered the
-// columns so that a tile's own elements come first and its imports after them.
+// fetches IMPORTS of the elements that its tile needs from others. The host has put the rows
+// in a suitable order, and renumbered the columns so that a tile's own come first and its imports after them.
 layout(local_size_x = THREADS) in;
 const uint TILE_ROWS = THREADS * ROWS;
 
@@ -24,8 +24,10 @@ layout(binding = 2) readonly buffer Values { Real values[]; };
 // For each tile, the rows that it imports, padded with NO_ROW. For each row, whether any tile does.
 layout(binding = 3) readonly buffer Imports { uint imports[]; };
 layout(binding = 4) readonly buffer Exports { uint is_exported[]; };
-layout(binding = 5) readonly buffer B { Real b[]; };
-layout(binding = 6) writeonly buffer Solution { Real solution[]; };
+// For each row, its place in b and the solution.
+layout(binding = 5) readonly buffer Order { uint order[]; };
+layout(binding = 6) readonly buffer B { Real b[]; };
+layout(binding = 7) writeonly buffer Solution { Real solution[]; };
 layout(push_constant) uniform Goal { Real largest_r_dot_r; };
 
 const uint NO_ROW = 0xffffffff;
@@ -48,17 +50,19 @@ uint kept_columns[ROWS][KEPT], rest[ROWS], ends[ROWS], import_tiles[IMPORTS], im
 Real kept_values[ROWS][KEPT];
 bool exports[ROWS];
 
-// Rows past the end read as zero.
+// Rows past the end are empty. Entries are read whether wanted or not, so that no load waits for a test.
 bool load_matrix() {
     FOR(i, ROWS) {
-        uint start = starts[row_of(i)];
-        ends[i] = starts[row_of(i) + 1];
+        uint start = starts[min(row_of(i), order.length())];
+        ends[i] = starts[min(row_of(i) + 1, order.length())];
         FOR(k, KEPT) {
-            kept_columns[i][k] = start + k < ends[i] ? columns[start + k] : in_tile(i);
-            kept_values[i][k] = start + k < ends[i] ? values[start + k] : Real(0);
+            uint entry = min(start + k, columns.length() - 1), column = columns[entry];
+            Real value = values[entry];
+            kept_columns[i][k] = start + k < ends[i] ? column : in_tile(i);
+            kept_values[i][k] = start + k < ends[i] ? value : Real(0);
         }
         rest[i] = start + KEPT;
-        exports[i] = is_exported[row_of(i)] != 0;
+        exports[i] = is_exported[min(row_of(i), order.length() - 1)] != 0 && row_of(i) < order.length();
     }
     FOR(i, IMPORTS) {
         uint row = imports[gs_tile() * THREADS * IMPORTS + in_tile(i)];
@@ -86,11 +90,11 @@ void gs_begin() {
     over_r_dot_r = over_alpha = 0;
     FOR(i, ROWS) {
         x[i] = p[i] = w[i] = s[i] = 0;
-        r[i] = b[row_of(i)];
+        r[i] = row_of(i) < order.length() ? b[order[row_of(i)]] : Real(0);
     }
     FOR(i, IMPORTS) {
         imported_s[i] = imported_w[i] = 0;
-        imported_r[i] = import_tiles[i] == GS_NO_TILE ? Real(0) : b[import_tiles[i] * TILE_ROWS + import_words[i]];
+        imported_r[i] = import_tiles[i] == GS_NO_TILE ? Real(0) : b[order[import_tiles[i] * TILE_ROWS + import_words[i]]];
     }
 }
 
@@ -148,5 +152,5 @@ void gs_phase(uint phase) {
 }
 
 void gs_end() {
-    FOR(i, ROWS) solution[row_of(i)] = x[i];
+    FOR(i, ROWS) if (row_of(i) < order.length()) solution[order[row_of(i)]] = x[i];
 }

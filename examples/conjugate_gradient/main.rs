@@ -2,6 +2,7 @@
 
 mod matrix;
 mod solver;
+mod tiles;
 
 use anyhow::{Result, bail, ensure};
 use clap::{Parser, value_parser};

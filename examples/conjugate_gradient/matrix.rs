@@ -1,4 +1,6 @@
-//! Sparse matrices on the host, and how they are cut into tiles.
+//! Sparse matrices on the host.
+
+use std::ops::Range;
 
 use gridsync::Pod;
 
@@ -30,6 +32,12 @@ pub struct Csr<T> {
     pub values: Vec<T>,
 }
 
+impl<T> Csr<T> {
+    pub fn entries(&self, row: u32) -> Range<usize> {
+        self.starts[row as usize] as usize..self.starts[row as usize + 1] as usize
+    }
+}
+
 impl<T: Real> Csr<T> {
     /// The five-point Laplacian of a square.
     pub fn poisson(side: u32) -> Self {
@@ -48,53 +56,14 @@ impl<T: Real> Csr<T> {
 
     /// b - A x, on the CPU.
     pub fn residual(&self, x: &[T], b: &[T]) -> Vec<f64> {
-        let product = |entry: u32| {
-            self.values[entry as usize].into() * x[self.columns[entry as usize] as usize].into()
-        };
-        self.starts
-            .windows(2)
+        let product = |at: usize| self.values[at].into() * x[self.columns[at] as usize].into();
+        (0..)
             .zip(b)
-            .map(|(row, &b)| b.into() - (row[0]..row[1]).map(product).sum::<f64>())
+            .map(|(row, &b)| b.into() - self.entries(row).map(product).sum::<f64>())
             .collect()
     }
 }
 
 pub fn norm(vector: &[impl Real]) -> f64 {
     vector.iter().map(|&element| element.into().powi(2)).sum::<f64>().sqrt()
-}
-
-/// What tiles of consecutive rows need from each other.
-pub struct Halos {
-    /// For each tile, the other tiles' rows that it reads, in order.
-    pub imports: Vec<Vec<u32>>,
-    /// For each entry, its place among its tile's own rows and then its imports.
-    pub columns: Vec<u32>,
-}
-
-impl Halos {
-    pub fn of<T>(matrix: &Csr<T>, tile_rows: usize) -> Self {
-        let rows = matrix.starts.len() - 1;
-        let mut halos = Self { imports: Vec::new(), columns: Vec::new() };
-        for first in (0..rows).step_by(tile_rows) {
-            let own = first as u32..(first + tile_rows) as u32;
-            let columns = &matrix.columns[matrix.starts[first] as usize
-                ..matrix.starts[rows.min(first + tile_rows)] as usize];
-            let mut imports: Vec<u32> =
-                columns.iter().copied().filter(|column| !own.contains(column)).collect();
-            imports.sort_unstable();
-            imports.dedup();
-            let place = |column: &u32| {
-                imports
-                    .binary_search(column)
-                    .map_or_else(|_| column - own.start, |at| (tile_rows + at) as u32)
-            };
-            halos.columns.extend(columns.iter().map(place));
-            halos.imports.push(imports);
-        }
-        halos
-    }
-
-    pub fn most_imports(&self) -> usize {
-        self.imports.iter().map(Vec::len).max().unwrap_or(0)
-    }
 }

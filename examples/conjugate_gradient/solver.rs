@@ -2,7 +2,8 @@
 
 use gridsync::{Buffer, DeviceInfo, Grid, GridLoop, LoopRun, Result, Source, Stream, Value};
 
-use super::matrix::{Csr, Halos, Real};
+use super::matrix::{Csr, Real};
+use super::tiles::Tiles;
 
 /// Past these, a tile's part of the matrix no longer fits its registers.
 const MOST_THREADS: usize = 256;
@@ -14,6 +15,7 @@ const NO_ROW: u32 = u32::MAX;
 pub struct ConjugateGradient<T> {
     /// As the latest solve left it.
     pub x: Buffer<T>,
+    order: Buffer<u32>,
     starts: Buffer<u32>,
     columns: Buffer<u32>,
     values: Buffer<T>,
@@ -23,16 +25,20 @@ pub struct ConjugateGradient<T> {
 }
 
 /// The rows in a tile: enough for a tile on each compute unit, or fewer if its halo would not fit shared memory.
-fn cut_into_tiles<T>(device: &DeviceInfo, matrix: &Csr<T>, most_threads: usize) -> (usize, Halos) {
+fn cut_into_tiles<T: Real>(
+    device: &DeviceInfo,
+    matrix: &Csr<T>,
+    most_threads: usize,
+) -> (usize, Tiles<T>) {
     let in_unit = (matrix.starts.len() - 1).div_ceil(device.compute_units.unwrap_or(64) as usize);
     let mut tile_rows =
         in_unit.next_power_of_two().clamp(FEWEST_THREADS, most_threads * MOST_ROWS_EACH);
     loop {
-        let halos = Halos::of(matrix, tile_rows);
-        let shared_bytes = (tile_rows + halos.most_imports() + most_threads) * size_of::<T>();
+        let tiles = Tiles::of(matrix, tile_rows);
+        let shared_bytes = (tile_rows + tiles.most_imports() + most_threads) * size_of::<T>();
         if shared_bytes + 2048 <= device.limits.shared_bytes as usize || tile_rows == FEWEST_THREADS
         {
-            return (tile_rows, halos);
+            return (tile_rows, tiles);
         }
         tile_rows /= 2;
     }
@@ -43,9 +49,9 @@ impl<T: Real> ConjugateGradient<T> {
     pub fn new(stream: &Stream, matrix: &Csr<T>) -> Result<Self> {
         let (device, rows) = (stream.device(), matrix.starts.len() - 1);
         let most_threads = MOST_THREADS.min(device.info().limits.workgroup_size[0] as usize);
-        let (tile_rows, halos) = cut_into_tiles(device.info(), matrix, most_threads);
+        let (tile_rows, tiles) = cut_into_tiles(device.info(), matrix, most_threads);
         let threads = tile_rows.min(most_threads);
-        let imports_each = halos.most_imports().div_ceil(threads).max(1);
+        let imports_each = tiles.most_imports().div_ceil(threads).max(1);
         let longest_row =
             matrix.starts.windows(2).map(|row| (row[1] - row[0]) as usize).max().unwrap_or(0);
         let sizes = [
@@ -64,7 +70,7 @@ impl<T: Real> ConjugateGradient<T> {
         )?;
 
         let (mut imports, mut is_exported) = (Vec::new(), vec![0u32; rows]);
-        for of_tile in &halos.imports {
+        for of_tile in &tiles.imports {
             of_tile.iter().for_each(|&row| is_exported[row as usize] = 1);
             imports.extend(
                 of_tile
@@ -76,12 +82,13 @@ impl<T: Real> ConjugateGradient<T> {
         }
         Ok(Self {
             x: stream.zeros(rows)?,
-            starts: stream.upload(&matrix.starts)?,
-            columns: stream.upload(&halos.columns)?,
-            values: stream.upload(&matrix.values)?,
+            order: stream.upload(&tiles.order)?,
+            starts: stream.upload(&tiles.matrix.starts)?,
+            columns: stream.upload(&tiles.matrix.columns)?,
+            values: stream.upload(&tiles.matrix.values)?,
             imports: stream.upload(&imports)?,
             is_exported: stream.upload(&is_exported)?,
-            iterations: stream.grid_loop(&kernel, Grid::groups(halos.imports.len()))?,
+            iterations: stream.grid_loop(&kernel, Grid::groups(tiles.imports.len()))?,
         })
     }
 
@@ -94,7 +101,7 @@ impl<T: Real> ConjugateGradient<T> {
         goal: f64,
         most_iterations: u64,
     ) -> Result<LoopRun> {
-        let Self { x, starts, columns, values, imports, is_exported, iterations } = self;
+        let Self { x, order, starts, columns, values, imports, is_exported, iterations } = self;
         iterations.restart_at(0);
         let args = (
             &*starts,
@@ -102,6 +109,7 @@ impl<T: Real> ConjugateGradient<T> {
             &*values,
             &*imports,
             &*is_exported,
+            &*order,
             b,
             x,
             Value(T::from_f64(goal * goal)),

@@ -25,6 +25,7 @@ layout(push_constant) uniform Job {
     uint numbers_values;
     // For passes that count first: the tiles that one workgroup counts, and the number of such groups.
     // For those that compare, the first is the length of a run.
+    // For buckets: the longest that one may be, and their number.
     uint group_len, groups;
 } gs_job;
 #include "arrays.glsl"
@@ -33,7 +34,7 @@ layout(constant_id = 2) const uint KEY_TYPE = 0u;
 layout(constant_id = 3) const uint VALUE_UNITS = 1u;
 layout(constant_id = 4) const uint VALUE_IS_WIDE = 0u;
 const bool KEY_IS_WIDE = KEY_TYPE >= GS_TYPE_double;
-const uint DIGITS = 1u << GS_DIGIT_BITS;
+const uint KEY_BITS = KEY_IS_WIDE ? 64u : 32u, DIGITS = 1u << GS_DIGIT_BITS;
 #define KEY_KIND GsKind(0u, KEY_TYPE)
 #define KEY_CUT GsCut(1u, KEY_IS_WIDE)
 #define VALUE_CUT GsCut(VALUE_UNITS, VALUE_IS_WIDE != 0u)
@@ -47,6 +48,9 @@ uvec2 unit_of(uvec2 key) {
 
 // No digit crosses from one word into the next.
 uint digit_end(uint bit) { return min(min(bit + GS_DIGIT_BITS, gs_job.end_bit), (bit | 31u) + 1u); }
+
+// The lowest bit of the digit that puts keys in `groups` buckets.
+uint bucket_bit() { return max(gs_job.end_bit - uint(findMSB(gs_job.groups)), gs_job.end_bit - 1u & ~31u); }
 
 // Elements are held as they are in memory, since a key beside each would take as many registers again.
 uint digit_of(uvec2 unit, uint bit) {

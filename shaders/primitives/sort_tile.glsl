@@ -23,13 +23,17 @@ uint counts[OWNED], starts[OWNED];
 
 // The first of the set of outputs to read, or GS_NONE for the inputs.
 uint source = GS_NONE;
+// Where the sequence starts in the inputs.
+uint origin = 0u;
+
+uvec2 read_input(uint array, GsCut cut, uint element, uint unit) { return gs_read_input(array, cut, origin + element, unit); }
 
 bool owns_digits() { return gs_rank() * OWNED < DIGITS; }
 uint owned(uint k) { return gs_rank() * OWNED + k; }
 uint counter_at(uint subgroup, uint digit) { return subgroup * DIGITS + digit; }
 
 void load(uint array, GsCut cut, uint tile, uint unit) {
-    if (source == GS_NONE) { LOAD_UNITS(gs_read_input, array, cut, tile, unit) }
+    if (source == GS_NONE) { LOAD_UNITS(read_input, array, cut, tile, unit) }
     else { LOAD_UNITS(gs_read_output, source + array, cut, tile, unit) }
 }
 
@@ -74,9 +78,12 @@ void stage_units(bool is_wide) {
 uvec2 staged(uint place, bool is_wide) { return uvec2(stage[place], is_wide ? stage[GS_TILE + place] : 0u); }
 
 // Padding counts as the highest digit. It is in the last tile, so that moves no element.
-void rank_tile(uint tile, uint bit) {
+void load_keys(uint tile) {
     load(0u, KEY_CUT, tile, 0u);
     if (gs_len_of(tile) < GS_TILE) GS_EACH_ITEM(item) units[item] = item < gs_striped_count(tile) ? units[item] : unit_of(~uvec2(gs_job.flip));
+}
+
+void rank_keys(uint bit) {
     barrier();
     [[unroll]] for (uint digit = 0u; digit < DIGITS; digit += WIDTH) {
         uint at = counter_at(gl_SubgroupID, digit + gl_SubgroupInvocationID);
@@ -107,6 +114,11 @@ void rank_tile(uint tile, uint bit) {
         places[item] += stage[places[item] >> 16];
         gs_pace(item);
     }
+}
+
+void rank_tile(uint tile, uint bit) {
+    load_keys(tile);
+    rank_keys(bit);
 }
 
 // `firsts` are where the owned digits' runs go.

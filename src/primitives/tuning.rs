@@ -103,7 +103,7 @@ pub fn polls(info: &DeviceInfo) -> u32 {
 #[derive(Clone, Copy)]
 pub enum SortWay {
     Merging(Merging),
-    Resident(Shape),
+    Resident { shape: Shape, buckets: Buckets },
     ByDigits { shape: Shape, most_groups: u64 },
 }
 
@@ -114,6 +114,15 @@ pub struct Merging {
     pub compare: Shape,
     pub merges: u32,
     pub merge: Shape,
+}
+
+/// A power of two of them, and enough that keys spread evenly over them fit a tile each.
+#[derive(Clone, Copy)]
+pub struct Buckets {
+    pub count: u32,
+    pub shape: Shape,
+    /// For `sort_bins.glsl`.
+    pub bin_bits: u32,
 }
 
 /// The most keys that are one run, for the square root of the multiprocessors.
@@ -129,9 +138,23 @@ const COMPARE_SHAPES: [Shape; 3] = [
     Shape { threads: SHORTEST_RUN / 2, items: 2 },
 ];
 const MERGE_SHAPE: Shape = Shape { threads: 256, items: 16 };
-/// The first that needs no more tiles than there are multiprocessors.
-const RESIDENT_SHAPES: [Shape; 2] =
-    [Shape { threads: 512, items: 4 }, Shape { threads: 512, items: 8 }];
+/// The first whose tiles all run at once.
+const RESIDENT_SHAPES: [Shape; 5] = [
+    Shape { threads: 512, items: 3 },
+    Shape { threads: 512, items: 6 },
+    Shape { threads: 512, items: 8 },
+    Shape { threads: 256, items: 12 },
+    Shape { threads: 256, items: 16 },
+];
+/// With wide elements, the rest take too many registers for two tiles to share a multiprocessor.
+const RESIDENT_SHAPES_IF_WIDE: usize = 3;
+const RESIDENT_THREADS_IN_UNIT: u32 = 512;
+/// The first that needs no more buckets than there are digits.
+const BUCKET_SHAPES: [Shape; 3] = [
+    Shape { threads: 256, items: 5 },
+    Shape { threads: 256, items: 10 },
+    Shape { threads: 256, items: 18 },
+];
 /// Up to so many keys for each multiprocessor: the tile, and the most groups. Large tiles write long runs, few
 /// groups save a launch, and many keep the memory busy while they are counted.
 type DigitTable = [(u64, Shape, u64)];
@@ -157,26 +180,45 @@ pub fn sort(
     by_pointer: bool,
 ) -> SortWay {
     let units = u64::from(units(info));
-    let fitted = |shape| for_sorting(info, shape, is_wide);
-    let resident = rows(info, &RESIDENT_SHAPES)
-        .iter()
-        .copied()
-        .map(fitted)
-        .find(|shape| len <= units * shape.tile());
-    match resident.filter(|_| info.progress == Progress::Fair && !by_pointer) {
+    match resident(info, len, is_wide).filter(|_| !by_pointer) {
         _ if len <= KEYS_MERGED_TWICE * units && !by_pointer => {
             SortWay::Merging(merging(info, len, is_wide))
         }
-        Some(shape) => SortWay::Resident(shape),
+        Some(resident) => resident,
         None => {
             let table = if has_values { PAIRS_BY_DIGITS } else { KEYS_BY_DIGITS };
             let &(_, shape, most_groups) = rows(info, table)
                 .iter()
                 .find(|row| len / units <= row.0)
                 .expect("the last row takes any size");
-            SortWay::ByDigits { shape: fitted(shape), most_groups }
+            SortWay::ByDigits { shape: for_sorting(info, shape, is_wide, 0), most_groups }
         }
     }
+}
+
+fn resident(info: &DeviceInfo, len: u64, is_wide: bool) -> Option<SortWay> {
+    let most_tiles = |shape: Shape| {
+        (RESIDENT_THREADS_IN_UNIT / shape.threads * units(info)).min(abi::BAND * abi::BAND)
+    };
+    let shapes =
+        if is_wide { &RESIDENT_SHAPES[..RESIDENT_SHAPES_IF_WIDE] } else { &RESIDENT_SHAPES };
+    let shape = rows(info, shapes).iter().find_map(|&wanted| {
+        let shape = for_sorting(info, wanted, is_wide, 0);
+        (len <= u64::from(most_tiles(wanted)) * shape.tile()).then_some(shape)
+    })?;
+    let buckets = buckets(info, len, is_wide)?;
+    (info.progress == Progress::Fair).then_some(SortWay::Resident { shape, buckets })
+}
+
+fn buckets(info: &DeviceInfo, len: u64, is_wide: bool) -> Option<Buckets> {
+    // Bins take two bytes each, and a sixth of shared memory at most.
+    let most_bin_bits = (info.limits.shared_bytes / 12).ilog2();
+    rows(info, &BUCKET_SHAPES).iter().find_map(|&shape| {
+        let shape = for_sorting(info, shape, is_wide, (1 << most_bin_bits) / 2);
+        let count = (len + len / 8).div_ceil(shape.tile()).next_power_of_two().max(2);
+        let bin_bits = (shape.tile().ilog2() + 1).min(most_bin_bits);
+        (count <= 1 << abi::DIGIT_BITS).then_some(Buckets { count: count as u32, shape, bin_bits })
+    })
 }
 
 fn merging(info: &DeviceInfo, len: u64, is_wide: bool) -> Merging {
@@ -202,9 +244,14 @@ fn merging(info: &DeviceInfo, len: u64, is_wide: bool) -> Merging {
 }
 
 /// For `sort_tile.glsl`, which has a few words of shared memory for each digit beside its stage.
-fn for_sorting(info: &DeviceInfo, Shape { threads, items }: Shape, is_wide: bool) -> Shape {
+fn for_sorting(
+    info: &DeviceInfo,
+    Shape { threads, items }: Shape,
+    is_wide: bool,
+    other_words: u32,
+) -> Shape {
     let digits = 1 << abi::DIGIT_BITS;
-    let room = info.limits.shared_bytes / 4 - 4 * digits - 16;
+    let room = info.limits.shared_bytes / 4 - 3 * digits - 16 - other_words;
     let subgroups = 1 << (room / digits).min(MOST_SUBGROUPS).ilog2();
     let threads =
         built_in::threads(&info.limits, threads).min(subgroups * info.limits.subgroup_size);

@@ -41,6 +41,8 @@ pub struct Passes<'a> {
     pub job: &'a Job<'a>,
     pub count: usize,
     pub by_pointer: bool,
+    /// Whether the sources are a copy of the targets, in the spares.
+    pub is_copied: bool,
     value_cut: [u32; 2],
     sources: &'a [Array<'a>],
     pub spares: &'a [Array<'a>],
@@ -120,6 +122,7 @@ impl Job<'_> {
             job: self,
             count,
             by_pointer,
+            is_copied,
             value_cut,
             sources,
             spares: &spares,

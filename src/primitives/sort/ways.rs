@@ -1,8 +1,8 @@
-//! The three ways to run a sort: by comparing a few keys, in one resident launch, and a digit at a time.
+//! The three ways to run a sort: by comparing a few keys, with all tiles on chip, and a digit at a time.
 
 use super::job::{Launch, Passes};
 use crate::primitives::array::WORD;
-use crate::primitives::tuning::{Merging, Shape, SortWay};
+use crate::primitives::tuning::{Buckets, Merging, Shape, SortWay};
 use crate::shader::abi;
 use crate::{Grid, Reduce, Result, View, ViewMut};
 
@@ -15,7 +15,7 @@ impl Passes<'_> {
     pub fn run(&self, way: SortWay) -> Result<()> {
         match way {
             SortWay::Merging(merging) => self.merge(merging),
-            SortWay::Resident(shape) => self.stay_resident(shape),
+            SortWay::Resident { shape, buckets } => self.stay_resident(shape, buckets),
             SortWay::ByDigits { shape, most_groups } => self.go_by_digits(shape, most_groups),
         }
     }
@@ -44,14 +44,31 @@ impl Passes<'_> {
         })
     }
 
-    fn stay_resident(&self, shape: Shape) -> Result<()> {
+    fn stay_resident(&self, shape: Shape, buckets: Buckets) -> Result<()> {
+        let constants = [self.width(), (6, self.is_copied.into())];
         let kernel =
-            self.kernel(["sort_resident_keys", "sort_resident_pairs"], shape, &[self.width()])?;
+            self.kernel(["sort_resident_keys", "sort_resident_pairs"], shape, &constants)?;
         let tiles = self.job.len().div_ceil(shape.tile());
-        let (posts, outputs) =
-            (self.job.stream.scratch(tiles * DIGITS / 2)?, [self.targets, self.spares].concat());
-        let launch = Launch { outputs: &outputs, others: &[posts.region()], ..self.pass(0) };
-        self.launch(&kernel, Grid::resident(tiles as usize), &launch)
+        // As `sort_posts.glsl` says. A pass into buckets may come to nothing, and so be one more.
+        let posts =
+            self.job.stream.scratch((2 + tiles + BAND * (self.count as u64 + 1)) * DIGITS)?;
+        let spreading = Launch {
+            outputs: &[self.targets, self.spares].concat(),
+            others: &[posts.region()],
+            group_len: buckets.shape.tile() as u32,
+            groups: buckets.count,
+            ..self.pass(0)
+        };
+        // Compiled before anything is queued, so that a failure leaves no keys in buckets.
+        let (names, constants) =
+            (["sort_bucket_keys", "sort_bucket_pairs"], [self.width(), (7, buckets.bin_bits)]);
+        let finish =
+            (self.count > 1).then(|| self.kernel(names, buckets.shape, &constants)).transpose()?;
+        self.launch(&kernel, Grid::resident(tiles as usize), &spreading)?;
+        let Some(finish) = finish else { return Ok(()) };
+        let finishing =
+            Launch { inputs: self.spares, outputs: self.targets, is_first: false, ..spreading };
+        self.launch(&finish, Grid::groups(buckets.count as usize), &finishing)
     }
 
     /// Each pass counts digits and then moves the keys, as `sort_counts.glsl` says. Nothing waits for anything.

@@ -28,15 +28,24 @@ keys! {
     f64: |key| if key.is_sign_negative() { !key.to_bits() } else { key.to_bits() | 1 << 63 };
 }
 
-/// Sorts in one of the five ways, as the seed says.
 fn check<K: Key, V: Pod>(
     stream: &Stream,
     seed: u64,
     len: usize,
     bits: Option<Range<u32>>,
 ) -> Outcome {
-    let (keys, values) =
-        (data::<K>(seed, len, |a, b| a.place().cmp(&b.place())), random::<V>(seed + 9, len));
+    check_keys::<K, V>(stream, seed, data(seed, len, |a: &K, b| a.place().cmp(&b.place())), bits)
+}
+
+/// Sorts in one of the five ways, as the seed says.
+fn check_keys<K: Key, V: Pod>(
+    stream: &Stream,
+    seed: u64,
+    keys: Vec<K>,
+    bits: Option<Range<u32>>,
+) -> Outcome {
+    let len = keys.len();
+    let values = random::<V>(seed + 9, len);
     let is_descending = seed % 3 == 1;
     let order = if is_descending { Sort::DESCENDING } else { Sort::ASCENDING };
     let (order, bits) =
@@ -139,6 +148,29 @@ fn any_range_of_bits_matches() -> Outcome {
             };
             check::<u32, u32>(stream, seed, len, bits(32))?;
             check::<f64, u32>(stream, seed, len, bits(64))?;
+        }
+        Ok(())
+    })
+}
+
+/// A small crowd fits its bucket, a larger one overflows it unseen by the sample, and the largest is foreseen.
+#[test]
+fn keys_that_crowd_one_bucket_match() -> Outcome {
+    on_device(|device, stream| {
+        let len = scaled(device, 60_000, 500_000);
+        let crowds = std::iter::successors(Some(len / 2), |crowd| Some(crowd / 2))
+            .take(scaled(device, 7, 13));
+        let mut seeds = 0..;
+        for (crowd, highest) in crowds.zip([0xff, 0, 0x6c].into_iter().cycle()) {
+            // In place, an odd number of digits starts with a copy.
+            for (end, seed) in [32, 24, 32, 24, 24, 24].into_iter().zip(&mut seeds) {
+                let (mut keys, mut rng) = (random::<u32>(seed, len), Rng::with_seed(seed));
+                keys[..crowd]
+                    .iter_mut()
+                    .for_each(|key| *key = highest << (end - 8) | *key & 0xff0f);
+                rng.shuffle(&mut keys);
+                check_keys::<u32, u32>(stream, seed, keys, Some(0..end))?;
+            }
         }
         Ok(())
     })
