@@ -235,8 +235,8 @@ impl Stream {
     }
 
     fn copy_texels(&self, source: RegionRef<'_>, target: RegionRef<'_>) -> Result<()> {
-        // SAFETY: each caller has checked that the two are of this device, equally long and aligned, and borrows the
-        // target mutably.
+        self.assert_copyable(source, target);
+        // SAFETY: that checked the regions, and `stand_in` has aligned the buffer's.
         unsafe { self.enqueue(Command::Copy { source: source.share(), target: target.share() }) }
     }
 }

@@ -143,5 +143,4 @@ fn every_failure_of_a_vulkan_call_is_an_error_or_is_overcome() {
         losses.iter().any(|error| error.to_string().contains("in flight were [suspect")),
         "{losses:?}"
     );
-    println!("{} errors, {} losses", errors.len(), losses.len());
 }

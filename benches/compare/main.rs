@@ -12,6 +12,8 @@ mod first;
 mod flag;
 mod graph;
 mod grid_loop;
+#[path = "../../src/bin/gridsync/guard.rs"]
+mod guard;
 mod image;
 mod languages;
 mod launch;
@@ -35,8 +37,9 @@ use anyhow::{Result, ensure};
 use clap::Parser;
 use gridsync::Device;
 
+use guard::GuardOptions;
 use output::OutputFile;
-use results::{GuardOptions, Results};
+use results::Results;
 use session::Session;
 
 /// Time gridsync beside CUDA and wgpu

@@ -32,15 +32,15 @@ uvec2 entry_of(uint item, uint end) {
 void scan_bins() {
     uint words[WORDS_EACH], first = gs_rank() * WORDS_EACH, own = 0u, longest = 0u;
     [[unroll]] for (uint k = 0u; k < WORDS_EACH; k++) {
-        words[k] = first < BIN_WORDS ? bins[first + k] : 0u;
+        words[k] = first + k < BIN_WORDS ? bins[first + k] : 0u;
         own += (words[k] & 0xffffu) + (words[k] >> 16);
         longest = max(longest, max(words[k] & 0xffffu, words[k] >> 16));
     }
     atomicMax(longest_bin, longest, gl_ScopeWorkgroup, 0, 0);
     uint before = sums_workgroup_exclusive(own);
-    if (first < BIN_WORDS) [[unroll]] for (uint k = 0u; k < WORDS_EACH; k++) {
+    [[unroll]] for (uint k = 0u; k < WORDS_EACH; k++) {
         uint ends = (words[k] + before) * 0x10001u;
-        bins[first + k] = ends;
+        if (first + k < BIN_WORDS) bins[first + k] = ends;
         before = ends >> 16;
     }
 }

@@ -41,9 +41,9 @@ void sort_by_digits(uint end) {
 }
 
 void main() {
-    // The bucket stands for the sequence.
-    origin = bucket_starts[gl_WorkGroupID.x];
-    gs_len = bucket_starts[gl_WorkGroupID.x + 1u] - origin;
+    // The bucket stands for the sequence. If the launch before failed, its bounds may be anything.
+    origin = min(bucket_starts[gl_WorkGroupID.x], gs_job.len);
+    gs_len = min(clamp(bucket_starts[gl_WorkGroupID.x + 1u], origin, gs_job.len) - origin, GS_TILE);
     if (gs_len == 0u) return;
     load_keys(0u);
     if (rank_by_bins(bucket_bit())) reorder_units(KEY_IS_WIDE);

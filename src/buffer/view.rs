@@ -87,7 +87,7 @@ impl<'a, T: Pod> View<'a, T> {
     /// The device address of the first element, for building structures of pointers. `None` without
     /// [`Pointers`](crate::Feature::Pointers). A launch that follows it must say so with [`Uses`](crate::Uses).
     pub fn address(&self) -> Option<u64> {
-        Some(self.region.block.raw.address()? + self.region.offset)
+        self.region.address()
     }
 }
 

@@ -81,7 +81,10 @@ fn hidden_features(variable: &'static str) -> Result<Vec<Feature>> {
     features.ok_or_else(|| Error::Setting {
         variable,
         value,
-        expected: format!("some of {}", Feature::ALL.map(|(_, name)| name).join(",")),
+        expected: format!(
+            "some of {}",
+            Vec::from_iter(Feature::ALL.iter().map(|&(_, name)| name)).join(",")
+        ),
     })
 }
 

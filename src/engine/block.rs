@@ -135,6 +135,10 @@ impl RegionRef<'_> {
         Self { offset: self.offset + skip, bytes, ..self }
     }
 
+    pub fn address(self) -> Option<u64> {
+        Some(self.block.raw.address()? + self.offset)
+    }
+
     pub fn share(self) -> Region {
         Region { block: self.block.clone(), offset: self.offset, bytes: self.bytes }
     }

@@ -13,6 +13,8 @@ use crate::{Error, Result};
 
 /// A copy to or from host memory this long pays for the hop to a transfer queue.
 pub const LONG_COPY_BYTES: u64 = 1 << 20;
+/// The bytes of a `uint`.
+pub const WORD: u64 = size_of::<u32>() as u64;
 
 /// A pipeline and what is known of its shader.
 pub struct Program {
@@ -20,8 +22,6 @@ pub struct Program {
     pub interface: Interface,
     /// The author's.
     pub push_constant_bytes: usize,
-    pub is_pushed_to: bool,
-    pub uses_state: bool,
     /// If it is a grid loop, in which case this pipeline runs the stages around its steps.
     pub grid_loop: Option<LoopProgram>,
     pub lowered: Lowered,
@@ -131,11 +131,11 @@ impl Dispatch {
         states: &Slots<LaunchState>,
         order: Order,
     ) -> Result<Self> {
-        if program.is_pushed_to {
+        if program.lowered.is_pushed_to {
             arguments.constants.extend_from_slice(pushed.bytes());
         }
         let take_state = || states.take(|| LaunchState::new(program.pipeline.gpu()));
-        let state = program.uses_state.then(take_state).transpose()?;
+        let state = program.lowered.uses_state.then(take_state).transpose()?;
         Ok(Self { program: program.clone(), groups, arguments, state, order })
     }
 }
@@ -206,7 +206,7 @@ impl Command {
     }
 
     pub fn uses_state(&self) -> bool {
-        matches!(self, Self::Dispatch(dispatch) if dispatch.program.uses_state)
+        matches!(self, Self::Dispatch(dispatch) if dispatch.program.lowered.uses_state)
     }
 }
 

@@ -22,7 +22,8 @@ impl Lodgers {
         states: &Slots<LaunchState>,
     ) -> Result<Self> {
         let with_state = |command: Arc<Command>| {
-            let with_patterns = command.programs().next().filter(|program| program.uses_state);
+            let with_patterns =
+                command.programs().next().filter(|program| program.lowered.uses_state);
             let slot = with_patterns
                 .map(|program| states.take(|| LaunchState::new(program.pipeline.gpu())))
                 .transpose()?;

@@ -28,7 +28,7 @@ pub use block::{Block, CaptureId, Region, RegionRef, Use};
 pub use callbacks::is_in_callback;
 pub use command::{
     Arguments, Command, Decision, Dispatch, Groups, LONG_COPY_BYTES, LoopProgram, Order, Program,
-    Variant,
+    Variant, WORD,
 };
 pub use faults::STOPPED_APART;
 pub use launch_state::LaunchState;

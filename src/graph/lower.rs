@@ -5,8 +5,8 @@ use std::sync::Arc;
 use smallvec::{SmallVec, smallvec};
 
 use crate::engine::{Command, Dispatch, Groups, Order, Program, Region, Variant};
-use crate::schedule::Mode;
-use crate::stream::{Size, Tape};
+use crate::schedule::{Level, Levels, Mode};
+use crate::stream::{Action, Entry, Size, Tape};
 use crate::{Error, ParameterKind, Result, Stream};
 
 /// A guarded launch is skipped by starting every workgroup. On an H100, this many invocations take as
@@ -28,6 +28,28 @@ pub struct Iteration {
     /// What its commands would write to this, they write to the next iteration's gate.
     pub condition: Region,
     pub next_gate: Region,
+}
+
+/// Gives `levels` an entry, and `placed` each of its commands. Sorting those by level must be stable, to keep a flag's
+/// producer ahead of its consumers.
+pub fn place(
+    stream: &Stream,
+    levels: &mut Levels,
+    entry: &Entry,
+    iteration: Option<&Iteration>,
+    mut placed: impl FnMut(Level, Arc<Command>),
+) -> Result<()> {
+    match &entry.action {
+        Action::Command(command) => {
+            for command in lower(stream, command, entry.gate.as_ref(), iteration)? {
+                placed(levels.place(entry.stream, &*command), command);
+            }
+        }
+        &Action::Mark(mark) => levels.mark(entry.stream, mark),
+        &Action::Join(mark) => levels.join(entry.stream, mark),
+        _ => unreachable!("what needs the host is never scheduled with commands"),
+    }
+    Ok(())
 }
 
 pub fn lower(
@@ -140,7 +162,7 @@ fn guarded(
 
 /// Where the push constants hold the address of `region`.
 fn pointers_to(dispatch: &Dispatch, region: &Region) -> SmallVec<[usize; 1]> {
-    let address = region.block.raw.address().map(|base| (base + region.offset).to_le_bytes());
+    let address = region.lend().address().map(u64::to_le_bytes);
     let offsets =
         dispatch.program.interface.parameters.iter().filter_map(|parameter| match parameter.kind {
             ParameterKind::Pointer { offset, .. } => Some(offset as usize),
@@ -165,8 +187,7 @@ pub fn can_redirect(command: &Command, condition: &Region) -> bool {
 
 fn redirect(dispatch: &mut Dispatch, Iteration { condition, next_gate, .. }: &Iteration) {
     for offset in pointers_to(dispatch, condition) {
-        let address =
-            next_gate.block.raw.address().map_or(0, |base| base + next_gate.offset).to_le_bytes();
+        let address = next_gate.lend().address().unwrap_or(0).to_le_bytes();
         dispatch.arguments.constants[offset..][..address.len()].copy_from_slice(&address);
     }
     for (region, _) in &mut dispatch.arguments.uses {

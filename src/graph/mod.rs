@@ -25,7 +25,7 @@ use crate::stream::{Entry, Scope, Tape};
 use crate::{Device, Event, Result, Stream, ViewMut};
 pub use control::Branch;
 use layout::Layout;
-pub(crate) use lower::lower;
+pub(crate) use lower::place;
 use script::Script;
 
 /// Stream calls that were [captured](Device::capture), ready to [replay](Stream::replay).

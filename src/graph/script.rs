@@ -14,7 +14,7 @@ use crate::schedule::{Mode, Point};
 use crate::stream::Task;
 use crate::{Device, Result};
 
-const WORD: u64 = size_of::<u32>() as u64;
+use crate::engine::WORD;
 
 pub enum Part {
     Section(usize),

@@ -4,11 +4,11 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use super::footprint::Footprint;
-use super::lower::{Iteration, cost_to_skip, lower};
+use super::lower::{Iteration, cost_to_skip, lower, place};
 use crate::engine::{Arguments, Chunk, Command, Program, Recording, Region, STATE_BYTES, Use};
 use crate::parallel::in_parallel;
 use crate::schedule::{Barriers, Level, Levels, Mode, Work};
-use crate::stream::{Action, Entry};
+use crate::stream::Entry;
 use crate::{Device, Result, Stream, ViewMut, built_in};
 
 /// A replay costs the host about 2 µs a chunk, and recording a command about half of one. So chunks are
@@ -79,27 +79,14 @@ impl Section {
         let captured = (0..iterations.len().max(1))
             .flat_map(|turn| entries.clone().map(move |at| (&tape[at], Some((turn, at)))));
         for (entry, source) in captured.chain(then.iter().map(|entry| (entry, None))) {
-            match &entry.action {
-                Action::Command(command) => {
-                    let iteration = source.and_then(|(turn, _)| iterations.get(turn));
-                    for command in lower(stream, command, entry.gate.as_ref(), iteration)? {
-                        command
-                            .regions()
-                            .for_each(|(region, mode)| footprint.add(steps.len(), region, mode));
-                        steps.push(Step {
-                            level: levels.place(entry.stream, &*command),
-                            command,
-                            source,
-                            is_in_node: entry.is_in_node,
-                        });
-                    }
-                }
-                &Action::Mark(mark) => levels.mark(entry.stream, mark),
-                &Action::Join(mark) => levels.join(entry.stream, mark),
-                _ => unreachable!("a section ends before anything that needs the host"),
-            }
+            let iteration = source.and_then(|(turn, _)| iterations.get(turn));
+            place(stream, &mut levels, entry, iteration, |level, command| {
+                command
+                    .regions()
+                    .for_each(|(region, mode)| footprint.add(steps.len(), region, mode));
+                steps.push(Step { level, command, source, is_in_node: entry.is_in_node });
+            })?;
         }
-        // The sort is stable, which keeps a flag's producer ahead of its consumers.
         let mut order: Vec<usize> = (0..steps.len()).collect();
         order.sort_by_key(|&step| steps[step].level);
         let chunks = cut_into_chunks(order.iter().map(|&step| &steps[step]));

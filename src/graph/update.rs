@@ -9,7 +9,7 @@ use super::section::Change;
 use super::{Built, Graph};
 use crate::engine::Command;
 use crate::kernel::Bound;
-use crate::stream::{Action, Entry, MAX_ENTRIES, Node, Scope, Tape};
+use crate::stream::{Action, Entry, Node, Scope, Tape};
 use crate::{Arg, Error, Result, Stream};
 
 impl Stream {
@@ -87,10 +87,7 @@ impl Graph {
         if may_be_in_loop {
             check_loops_around(&self.tape.entries, old.clone(), &entries)?;
         }
-        let total = self.tape.entries.len() - old.len() + entries.len();
-        Error::check_limit(total as u64, MAX_ENTRIES, || {
-            "the number of commands in a graph".into()
-        })?;
+        Tape::check_len(self.tape.entries.len() - old.len() + entries.len())?;
         self.follow(&awaited)?;
         self.replace(index, entries);
         Ok(())

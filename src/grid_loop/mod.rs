@@ -187,7 +187,7 @@ impl Stream {
                 Request { arguments, steps, strategy, slice, restart, watch: Arc::default() };
             let watch = request.watch.clone();
             let point = if Tape::is_once() {
-                let may_be_skipped = Tape::with(|tape| tape.scope.is_conditional) == Some(true);
+                let may_be_skipped = Tape::is_conditional();
                 if tiles.forms.shape.can_stop
                     || may_be_skipped
                     || strategy == Some(Strategy::Resident)

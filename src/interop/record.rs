@@ -7,9 +7,9 @@ use ash::vk;
 
 use super::BufferUse;
 use crate::engine::{Command, Lodgers};
-use crate::graph::lower;
+use crate::graph::place;
 use crate::schedule::{Barriers, Level, Levels};
-use crate::stream::{Action, Entry, Scope, Tape};
+use crate::stream::{Entry, Scope, Tape};
 use crate::vulkan::Guest;
 use crate::{Device, Result};
 
@@ -87,21 +87,10 @@ impl Device {
     fn schedule(&self, entries: &[Entry]) -> Result<Schedule> {
         let (stream, mut levels, mut steps) = (self.stream()?, Levels::default(), Vec::new());
         for entry in entries {
-            match &entry.action {
-                Action::Command(command) => {
-                    let lowered = lower(&stream, command, entry.gate.as_ref(), None)?;
-                    steps.extend(
-                        lowered
-                            .into_iter()
-                            .map(|command| (levels.place(entry.stream, &*command), command)),
-                    );
-                }
-                &Action::Mark(mark) => levels.mark(entry.stream, mark),
-                &Action::Join(mark) => levels.join(entry.stream, mark),
-                _ => unreachable!("the tape refuses whatever needs the host"),
-            }
+            place(&stream, &mut levels, entry, None, |level, command| {
+                steps.push((level, command))
+            })?;
         }
-        // The sort is stable, which keeps a flag's producer ahead of its consumers.
         steps.sort_by_key(|&(level, _)| level);
         Ok(Schedule { steps, barriers: levels.into_barriers() })
     }

@@ -175,8 +175,9 @@ impl<'a> Bound<'a> {
                 if fits_block() =>
             {
                 let loan = pairing.check_loan(loan)?;
-                let address = loan.region.block.raw.address().map(|base| base + loan.region.offset);
-                let address = address
+                let address = loan
+                    .region
+                    .address()
                     .filter(|address| address.is_multiple_of(alignment.into()))
                     .ok_or_else(|| pairing.mismatch())?;
                 self.push_constant(offset, &address.to_le_bytes());

@@ -213,7 +213,7 @@ impl Grid {
         let plan = Plan::new(program, groups);
         if plan.is_oversize(&program.pipeline.gpu().info().limits) {
             self.total_within(program, abi::MOST_FOLDED.into())?;
-        } else if program.uses_state {
+        } else if program.lowered.uses_state {
             self.total_within(program, u32::MAX.into())?;
         }
         Ok(plan)

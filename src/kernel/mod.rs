@@ -106,8 +106,6 @@ fn load(
         pipeline,
         interface: interface.clone(),
         push_constant_bytes: lowered.push_constant_bytes as usize - pushed_bytes,
-        is_pushed_to: lowered.is_pushed_to,
-        uses_state: lowered.uses_state,
         grid_loop: None,
         lowered,
         variants: Default::default(),

@@ -9,7 +9,7 @@ use crate::engine::RegionRef;
 use crate::shader::abi;
 use crate::{Arg, Error, Result, Stream, View, ViewMut, built_in};
 
-pub const WORD: u64 = size_of::<u32>() as u64;
+pub use crate::engine::WORD;
 
 /// A launch's arguments. Allocating them would be a tenth of what a small call costs the host.
 pub type ArgList<'a> = SmallVec<[Arg<'a>; 16]>;

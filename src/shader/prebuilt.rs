@@ -65,3 +65,27 @@ macro_rules! include_kernel {
         .named($name)
     };
 }
+
+#[cfg(all(test, feature = "glsl"))]
+mod tests {
+    use super::*;
+
+    fn reload(stamp: Instruction) -> Result<Shader> {
+        let text =
+            "#version 450\nlayout(binding = 0) buffer B { uint b[]; }; void main() { b[0] = 1; }";
+        let mut module = Shader::compile(Source::glsl(text))?.module;
+        module.add(stamp);
+        // SAFETY: `build_kernel` writes a module in the same way.
+        Shader::compile(unsafe { Source::prebuilt(bytemuck::cast_slice(module.assemble().leak())) })
+    }
+
+    #[test]
+    fn a_module_keeps_its_checks_and_is_refused_by_another_version() {
+        for is_unchecked in [false, true] {
+            assert_eq!(reload(stamp(is_unchecked)).unwrap().unchecked, is_unchecked);
+        }
+        let foreign =
+            Instruction::statement(Op::ModuleProcessed, string_operand("gridsync 0.0.0 checked"));
+        assert!(reload(foreign).is_err_and(|error| error.to_string().contains("another version")));
+    }
+}

@@ -7,12 +7,11 @@ use bytemuck::Pod;
 
 use super::{Stream, Tape};
 use crate::buffer::{FirstUser, Purpose};
-use crate::engine::{Command, LONG_COPY_BYTES, RegionRef};
+use crate::engine::{Block, Command, LONG_COPY_BYTES, RegionRef, WORD};
 use crate::{Arg, Buffer, Error, Grid, Kernel, Result, View, ViewMut, built_in};
 
 /// What one invocation moves: a `uvec4` or a `uint`. Single bytes are left to the driver.
 const VECTOR: u64 = 16;
-const WORD: u64 = 4;
 /// Below this, one launch of words beats three that do the middle in vectors.
 const MIN_BYTES_TO_SPLIT: u64 = 64 << 10;
 /// A value that does not repeat every 16 bytes is uploaded for this many, and then doubled.
@@ -107,6 +106,7 @@ impl Stream {
 
     /// The regions are of this device, are equally long, and do not overlap.
     pub(crate) fn copy_region(&self, source: RegionRef<'_>, target: RegionRef<'_>) -> Result<()> {
+        self.assert_copyable(source, target);
         let driver_can_copy = source.block.raw.can_copy_to(&target.block.raw);
         let crosses_bus = source.bytes >= LONG_COPY_BYTES
             && (source.is_pinned() || target.is_pinned())
@@ -118,8 +118,7 @@ impl Stream {
                 purpose: "a copy that is not of whole 4-byte words",
             });
         }
-        let must_be_skippable = || Tape::with(|tape| tape.scope.is_conditional) == Some(true);
-        let widest = if crosses_bus && !must_be_skippable() {
+        let widest = if crosses_bus && !Tape::is_conditional() {
             1
         } else {
             widest_unit(source.offset.abs_diff(target.offset))
@@ -127,7 +126,7 @@ impl Stream {
         self.for_each_piece(target, widest, |skip, bytes, unit| {
             let (source, target) = (source.part(skip, bytes), target.part(skip, bytes));
             if unit < WORD {
-                // SAFETY: the caller vouches for the regions, and a piece is never empty.
+                // SAFETY: the regions were checked above, and a piece is never empty.
                 return unsafe {
                     self.enqueue(Command::Copy { source: source.share(), target: target.share() })
                 };
@@ -143,6 +142,14 @@ impl Stream {
                 (source, target, source_start, target_start, count),
             )
         })
+    }
+
+    /// Callers have made sure of this with errors or by borrowing, and a copy that broke it would be unsound.
+    pub(crate) fn assert_copyable(&self, source: RegionRef<'_>, target: RegionRef<'_>) {
+        let is_own = |region| self.own(region, "").is_ok();
+        let are_apart = !std::ptr::eq::<Block>(&**source.block, &**target.block)
+            || source.offset.abs_diff(target.offset) >= source.bytes;
+        assert!(is_own(source) && is_own(target) && source.bytes == target.bytes && are_apart);
     }
 
     /// Visits pieces that cover the region, each as its distance from the start, its size, and a unit

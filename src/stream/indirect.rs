@@ -150,7 +150,7 @@ impl Stream {
             false,
             start,
             axes,
-            program.uses_state,
+            program.lowered.uses_state,
             padded(known),
             padded(each),
             padded(most),

@@ -18,7 +18,7 @@ pub use event::Event;
 pub use future::Pending;
 pub use indirect::Indirect;
 pub(crate) use indirect::Size;
-pub(crate) use tape::{Action, Entry, MAX_ENTRIES, Node, Scope, Tape, Task, While};
+pub(crate) use tape::{Action, Entry, Node, Scope, Tape, Task, While};
 
 use crate::buffer::FirstUser;
 use crate::engine::{Command, Engine, Region, RegionRef};

@@ -13,7 +13,7 @@ use crate::schedule::StreamId;
 use crate::{Device, Error, Event, Result, Stream};
 
 /// With their recordings, this many take about a gigabyte.
-pub const MAX_ENTRIES: u32 = 1 << 20;
+const MAX_ENTRIES: u32 = 1 << 20;
 
 thread_local! {
     /// It is `None` whenever a thread ends. Having no destructor, it can be read from those of others.
@@ -177,6 +177,17 @@ impl Tape {
         Self::within(|scope| (scope.gate, scope.is_conditional) = (None, false), calls)
     }
 
+    /// Whether an if or while node may skip what is queued now.
+    pub fn is_conditional() -> bool {
+        Self::with(|tape| tape.scope.is_conditional) == Some(true)
+    }
+
+    pub fn check_len(entries: usize) -> Result<()> {
+        Error::check_limit(entries as u64, MAX_ENTRIES, || {
+            "the number of commands in a graph".into()
+        })
+    }
+
     pub fn is_for_graph() -> bool {
         Self::with(|tape| tape.scope.is_once) == Some(false)
     }
@@ -232,9 +243,7 @@ impl Tape {
     /// Adds an entry, behind the scope's gate unless it has its own.
     pub fn push(&mut self, stream: &Stream, gate: Option<Region>, action: Action) -> Result<()> {
         self.device.check_owns(stream.device().gpu(), || "a stream in the capture".into())?;
-        Error::check_limit(self.entries.len() as u64 + 1, MAX_ENTRIES, || {
-            "the number of commands in a graph".into()
-        })?;
+        Self::check_len(self.entries.len() + 1)?;
         let keep = |region: &Region| match self.scope.is_once {
             true => region.block.note_lodging_by(self.id),
             false => region.block.note_capture_by(self.id),

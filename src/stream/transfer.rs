@@ -71,7 +71,7 @@ impl Stream {
             return self.synchronize();
         }
         let is_quick_to_read = source.is_pinned() || source.bytes <= MAX_BYTES_READ_IN_PLACE;
-        // Another thread could replay a graph that writes it.
+        // Another thread could replay a graph that writes it, which only volatile loads may meet.
         if is_quick_to_read
             && !(source.is_pinned() && source.block.is_captured())
             && source.block.raw.mapping().is_some()
@@ -79,7 +79,7 @@ impl Stream {
             // SAFETY: the region is of this device.
             unsafe { self.engine().enqueue(self.id, Command::HostRead(source.share())) }?;
             self.synchronize()?;
-            // SAFETY: earlier writes have ended and been exposed, and the view keeps others from being queued.
+            // SAFETY: earlier writes have ended and been exposed, and only a replay can be queued while the view lives.
             unsafe { read_mapped(source, data) };
             return Ok(());
         }
@@ -148,7 +148,7 @@ fn mapping(region: RegionRef<'_>) -> *mut u8 {
 
 /// # Safety
 ///
-/// The region must be mapped and as long as `data`, and nothing may be writing it.
+/// The region must be mapped and as long as `data`. If it is pinned, nothing may be writing it.
 unsafe fn read_mapped(region: RegionRef<'_>, data: &mut [u8]) {
     if region.is_pinned() {
         // SAFETY: the caller vouches for the source, which cannot overlap an exclusive borrow.

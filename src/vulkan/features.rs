@@ -37,7 +37,7 @@ pub enum Feature {
 
 impl Feature {
     /// Every feature, with its name in `GRIDSYNC_HIDE`.
-    pub const ALL: [(Self, &str); 12] = [
+    pub const ALL: &[(Self, &str)] = &[
         (Self::Int64, "int64"),
         (Self::Float64, "float64"),
         (Self::Int64Atomics, "int64-atomics"),

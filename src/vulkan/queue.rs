@@ -145,7 +145,7 @@ impl<K> Queue<K> {
             .wait_semaphore_infos(&waits)
             .command_buffer_infos(&buffers)
             .signal_semaphore_infos(&signals);
-        // SAFETY: this is the queue's only user, and the caller vouches for the timeline values.
+        // SAFETY: the guard keeps other users off the queue, and the caller vouches for the timeline values.
         let submitted = unsafe {
             gpu.raw.end_command_buffer(commands.raw).map_err(failed("vkEndCommandBuffer"))?;
             let _guard = gpu.queue_guard.lock();

@@ -1,6 +1,7 @@
 //! Tests through the public API, on the device that `Device::new` would open.
 //!
-//! No test is skipped. Where a device lacks something, its test checks the error that says so.
+//! No test is skipped. Where a device lacks something, its test checks the error that says so. Only a
+//! race in checked mode may go unseen, under a validation layer that cannot see races.
 
 mod append;
 mod arguments;

@@ -23,8 +23,8 @@
 // Words of a launch's state, which is in device memory. All are zero when the launch starts.
 #define GS_STATE_FAULT 0
 #define GS_STATE_FAULT_VALUE 1
+// With the word after it, which is a packed sum.
 #define GS_STATE_ARRIVALS 2
-#define GS_STATE_ARRIVALS_SUM 3
 #define GS_STATE_ALARM_RAISED 4
 #define GS_STATE_GRID_ROLL 5
 #define GS_STATE_GRID_MEMBERS 6

@@ -5,7 +5,8 @@
 //   uint hits_size()          the number of items
 //   uint hits_at(uint)        one of them
 //
-// Items land in no particular order. Read the list in a later launch than the one that appends.
+// Items land in no particular order. Read the list in a later launch than the one that appends,
+// or after gs_last_workgroup().
 #ifndef GS_APPEND_GLSL
 #define GS_APPEND_GLSL
 

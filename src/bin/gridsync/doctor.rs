@@ -49,7 +49,8 @@ pub fn class_of(info: &DeviceInfo) -> String {
 
 fn features(info: &DeviceInfo, are_on: bool) -> Vec<&'static str> {
     Feature::ALL
-        .into_iter()
+        .iter()
+        .copied()
         .filter(|&(feature, _)| info.has(feature) == are_on)
         .map(|(_, name)| name)
         .collect()
@@ -68,6 +69,10 @@ fn limits(limits: &Limits) -> Vec<(String, Value)> {
         push_constant_bytes,
         storage_bindings,
         uniform_bindings,
+        storage_images,
+        sampled_images,
+        samplers,
+        image_side,
         buffer_bytes,
         storage_binding_bytes,
         uniform_binding_bytes,

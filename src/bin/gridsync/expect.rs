@@ -5,8 +5,8 @@ use gridsync::{Number, Scalar};
 use npyz::{DType, TypeChar};
 
 use crate::array::{Array, Element, Shape};
+use crate::guard::not_negative;
 use crate::npy;
-use crate::results::not_negative;
 
 const MOST_NAMED: usize = 10;
 

@@ -37,12 +37,7 @@ impl KernelOptions {
     pub fn compile(&self, path: &Path) -> Result<Shader> {
         let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
         let mut source = match extension.to_str() {
-            Some("comp" | "glsl") => {
-                self.defines.iter().fold(Source::glsl_file(path)?, |source, define| {
-                    let (name, value) = define.split_once('=').unwrap_or((define, "1"));
-                    source.define(name, value)
-                })
-            }
+            Some("comp" | "glsl") => Source::glsl_file(path)?,
             Some("wgsl") => Source::wgsl_file(path)?,
             // SAFETY: whoever runs a binary vouches for it, as the help says.
             Some("spv") => unsafe { Source::spirv_file(path) }?,
@@ -55,6 +50,10 @@ impl KernelOptions {
             // SAFETY: the flag is the user's promise.
             source = unsafe { source.unchecked() };
         }
+        source = self.defines.iter().fold(source, |source, define| {
+            let (name, value) = define.split_once('=').unwrap_or((define, "1"));
+            source.define(name, value)
+        });
         source = self.include_dirs.iter().fold(source, Source::include_dir);
         source = self.entry_point.iter().fold(source, Source::entry_point);
         source = self

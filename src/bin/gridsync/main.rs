@@ -4,6 +4,7 @@ mod array;
 mod check;
 mod doctor;
 mod expect;
+mod guard;
 mod kernel_options;
 mod npy;
 mod output;

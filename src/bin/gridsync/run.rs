@@ -11,9 +11,10 @@ use gridsync::{
 
 use crate::array::{Array, Shape};
 use crate::expect::Tolerance;
+use crate::guard::{Guard, GuardOptions};
 use crate::kernel_options::KernelOptions;
 use crate::output::OutputFile;
-use crate::results::{Guard, GuardOptions, Results, Row, Timing};
+use crate::results::{Results, Row, Timing};
 use crate::status::Status;
 use crate::value::Operand;
 use crate::{assignment, npy, timing};
@@ -22,7 +23,7 @@ use crate::{assignment, npy, timing};
 #[derive(clap::Args)]
 #[command(mut_arg("json", |arg| arg.requires("time")), mut_arg("baseline", |arg| arg.requires("time")))]
 pub struct Run {
-    /// A GLSL (.comp) or SPIR-V (.spv) file
+    /// A GLSL (.comp), WGSL (.wgsl) or SPIR-V (.spv) file
     kernel: PathBuf,
     #[command(flatten)]
     options: KernelOptions,

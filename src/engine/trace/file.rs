@@ -1,4 +1,4 @@
-//! A trace's file, in the JSON form of Chrome's Trace Event PrintFormat.
+//! A trace's file, in the JSON form of Chrome's Trace Event Format.
 
 use std::collections::BTreeMap;
 use std::fs::File;

@@ -10,7 +10,7 @@ use crate::engine::RegionRef;
 use crate::primitives::array::{ArgList, Array, Length, bind_all, cut};
 use crate::primitives::tuning::{self, Shape, SortWay};
 use crate::shader::abi;
-use crate::{Arg, Error, Feature, Grid, Kernel, Result, Stream, Uses, View, ViewMut};
+use crate::{Arg, Error, Feature, Grid, Kernel, Result, Stream, Uses, ViewMut};
 
 #[derive(Clone, Copy)]
 pub enum Values<'a> {
@@ -135,7 +135,7 @@ impl Job<'_> {
         let most_bindable =
             targets.iter().map(|array| array.most_bindable()).fold(u64::MAX, u64::min);
         let has_pointers = self.stream.device().info().has(Feature::Int64)
-            && sources.iter().chain(targets).all(|array| address(*array).is_some());
+            && sources.iter().chain(targets).all(|array| array.region.address().is_some());
         if !has_pointers {
             Error::check_limit(self.len(), most_bindable, || {
                 "the number of keys to sort without pointers and 64-bit integers".into()
@@ -214,11 +214,8 @@ impl Passes<'_> {
             return bind_all(args, arrays.iter().copied().map(lend));
         }
         args.extend(arrays.iter().map(|&array| Arg::from(Uses(lend(array).0))));
-        let addresses: Vec<u64> = arrays.iter().filter_map(|&array| address(array)).collect();
+        let addresses: Vec<u64> =
+            arrays.iter().filter_map(|array| array.region.address()).collect();
         Arg::from_bytes(bytemuck::cast_slice(&addresses))
     }
-}
-
-fn address(array: Array<'_>) -> Option<u64> {
-    View::<u32>::new(array.region).address()
 }

@@ -69,7 +69,9 @@ const BOUNDS: [u32; 5] = [u32::MAX, 0, 1 << 31, 1 << 22, 3 << 30];
 fn a_chain_runs_on_streams_and_in_graphs_with_any_count() -> Outcome {
     in_both_classes(|device, stream| {
         let is_below = device.predicate(IS_BELOW)?;
-        for len in [3000, 30_000, scaled(device, 100_000, 3_000_000)] {
+        for len in
+            scaled(device, vec![3000, 30_000, 100_000], vec![3000, 30_000, 300_000, 3_000_000])
+        {
             let (mut chain, yes) = (Chain::new(stream, 1, len)?, stream.upload(&[1u32, 0])?);
             let plain = device.capture(|| chain.queue(stream, &is_below))?;
             let gated = device.capture(|| {

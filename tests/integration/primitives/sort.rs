@@ -176,6 +176,17 @@ fn keys_that_crowd_one_bucket_match() -> Outcome {
     })
 }
 
+/// Evenly spread keys, whose highest digit is whole, cut short by the end of a word, or all that there is.
+#[test]
+fn buckets_of_wide_keys_match_for_any_bits() -> Outcome {
+    on_device(|device, stream| {
+        let len = scaled(device, 20_011, 300_007);
+        (0..).zip([0..64, 30..34, 20..37, 5..60, 3..30, 31..40, 40..48]).try_for_each(
+            |(seed, bits)| check_keys::<u64, u32>(stream, seed, random(seed, len), Some(bits)),
+        )
+    })
+}
+
 #[test]
 fn floats_take_the_total_order() -> Outcome {
     on_device(|_, stream| {
