@@ -89,11 +89,16 @@ impl<'a> Recorder<'a> {
             barrier.src_access_mask |= writes(stage);
             barrier.dst_access_mask = reads(before) | writes(before);
         }
+        // The validation layer may not see what orders two copies to one image: a kernel that reads it between them,
+        // or a chain of semaphores. It is content if the first is flushed for the second.
         if before == Stage::Transfer {
-            // The validation layer may not know that a kernel read what an earlier copy wrote, and then wants this.
             barrier.dst_access_mask |= Access::TRANSFER_WRITE;
         } else if !flush.is_empty() && self.gpu.has_images.load(Relaxed) {
             barrier.dst_access_mask |= Access::SHADER_SAMPLED_READ;
+            if flush.iter().any(|stage| stage == Stage::Transfer) {
+                barrier.dst_stage_mask |= stage_flags(Stage::Transfer);
+                barrier.dst_access_mask |= Access::TRANSFER_WRITE;
+            }
         }
         self.memory_barrier(barrier);
     }
