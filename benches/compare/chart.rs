@@ -13,7 +13,7 @@ const ROWS: [(&str, &str); 20] = [
     ("sync.all-reduce-u32", "all-reduce in a kernel"),
     ("loop.cg", "conjugate gradient, 512²"),
     ("graph.while", "while node"),
-    ("sort-keys.2^20", "sort a million keys"),
+    ("sort-keys.2^20", "sort a million random keys"),
     ("segmented-reduce.2^24", "segmented sum, 16 million"),
     ("scan.2^28", "scan, 268 million"),
     ("sort-keys.2^28", "sort 268 million keys"),
