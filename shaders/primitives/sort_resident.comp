@@ -57,7 +57,7 @@ void main() {
     bool makes_buckets = passes_left > 1u && looks_even(sampled);
     for (uint pass = 0u, bit = gs_job.first_bit;; pass++) {
         bool is_trial = makes_buckets;
-        uint target = is_trial ? ARRAYS : (passes_left - 1u) % 2u * ARRAYS;
+        uint target = is_trial ? 1u : (passes_left - 1u) % 2u;
         if (is_trial && IS_COPIED != 0u) source = 0u;
         if (!make_pass(pass, is_trial ? bucket_bit() : bit, target, makes_buckets)) return;
         if (makes_buckets) break;

@@ -21,7 +21,11 @@ shared uint shifts[DIGITS];
 uint places[GS_ITEMS];
 uint counts[OWNED], starts[OWNED];
 
-// The first of the set of outputs to read, or GS_NONE for the inputs.
+// Where a set of outputs starts. SwiftShader fetches a descriptor even in code that no invocation runs, where a set's
+// number may be anything.
+uint first_of(uint set) { return set * ARRAYS % GS_OUTPUTS; }
+
+// The set of outputs to read, or GS_NONE for the inputs.
 uint source = GS_NONE;
 // Where the sequence starts in the inputs.
 uint origin = 0u;
@@ -34,7 +38,7 @@ uint counter_at(uint subgroup, uint digit) { return subgroup * DIGITS + digit; }
 
 void load(uint array, GsCut cut, uint tile, uint unit) {
     if (source == GS_NONE) { LOAD_UNITS(read_input, array, cut, tile, unit) }
-    else { LOAD_UNITS(gs_read_output, source + array, cut, tile, unit) }
+    else { LOAD_UNITS(gs_read_output, first_of(source) + array, cut, tile, unit) }
 }
 
 // Turns each owned digit's amount into the sum of those of all lower digits.
@@ -136,7 +140,7 @@ void load_values(uint tile, uint unit) {
 }
 #endif
 
-// `target` is the first of a set of outputs.
+// `target` is a set of outputs.
 void write_runs(uint tile, uint bit, uint target, uint rows) {
     uint destinations[GS_ITEMS];
     stage_units(KEY_IS_WIDE);
@@ -147,7 +151,7 @@ void write_runs(uint tile, uint bit, uint target, uint rows) {
         uint place = item * GS_THREADS + gs_rank();
         uvec2 key = staged(place, KEY_IS_WIDE);
         destinations[item] = shifts[digit_of(key, bit)] + place;
-        gs_write_output_if(item < rows, target, KEY_CUT, destinations[item], 0u, key);
+        gs_write_output_if(item < rows, first_of(target), KEY_CUT, destinations[item], 0u, key);
         gs_pace(item);
     }
 #if ARRAYS > 1
@@ -156,7 +160,7 @@ void write_runs(uint tile, uint bit, uint target, uint rows) {
         stage_units(VALUE_CUT.is_wide);
         GS_EACH_ITEM(item) {
             uint place = item * GS_THREADS + gs_rank();
-            gs_write_output_if(item < rows, target + 1u, VALUE_CUT, destinations[item], unit, staged(place, VALUE_CUT.is_wide));
+            gs_write_output_if(item < rows, first_of(target) + 1u, VALUE_CUT, destinations[item], unit, staged(place, VALUE_CUT.is_wide));
             gs_pace(item);
         }
     }
