@@ -161,6 +161,10 @@ impl Shader {
             passes::bound_accesses(
                 &mut module,
                 types,
+                self.interface()
+                    .workgroup_size
+                    .iter()
+                    .fold(1, |all, &axis| axis.saturating_mul(all)),
                 target.robust_bindings,
                 is_checked.then_some(&mut reports),
             )?;

@@ -276,3 +276,29 @@ fn a_function_that_the_loader_writes_must_have_the_headers_signature() {
     let error = compile(&impostor).lower(ROBUST).err().unwrap().to_string();
     assert!(error.contains("has been changed"), "{error}");
 }
+
+#[test]
+fn an_index_is_left_unclamped_only_if_it_is_sure_to_fit() {
+    let with_index = |index: &str| {
+        let body = format!(
+            "layout(local_size_x = 8) in;
+             layout(push_constant) uniform P {{ uint wild; }};
+             shared uint tile[24];
+             uint unset, kept[2];
+             uint at(uint row) {{ return row * 8 + gl_LocalInvocationIndex; }}
+             void main() {{ kept[0] = wild & 7; kept[1] = at(1); tile[{index}] = 1; }}"
+        );
+        lower(&body, ROBUST)
+    };
+    let is_clamped = |index: &str| with_index(index).code().any(|code| code.op == Op::ExtInst);
+    for index in ["at(2)", "kept[1] + 8", "wild % 24", "wild >> 28", "wild / 0x10000000", "unset"] {
+        assert!(!is_clamped(index), "{index}");
+    }
+    for index in ["at(2) + 1", "kept[0] + 9", "wild % 25", "wild >> 27", "wild % wild", "at(0) - 1"]
+    {
+        assert!(is_clamped(index), "{index}");
+    }
+    let module = with_index("unset");
+    let mut private = module.globals_of(Op::Variable).map(|variable| &variable.operands);
+    assert!(private.all(|operands| operands[..] != [StorageClass::Private as u32]), "one is unset");
+}

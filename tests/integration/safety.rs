@@ -65,6 +65,42 @@ fn wild_indices_are_clamped() -> Outcome {
     })
 }
 
+/// Each index looks small where it is first set.
+#[test]
+fn an_index_that_only_seems_to_fit_is_clamped() -> Outcome {
+    on_device(|device, stream| {
+        let kernel = device.kernel(glsl(
+            "layout(local_size_x = 2) in;
+             layout(binding = 0) buffer Out { uint results[]; };
+             layout(push_constant) uniform P { uint wild; };
+             const uint TABLE[4] = {10, 11, 12, 13};
+             uint global = 1;
+             void spoil(inout uint index) { index = wild; global = wild; }
+             uint same(const uint index) { return index; }
+             void main() {
+                 uint passed = 1, looped = 0, carried = 1, few[2] = {0, 1}, two = gl_LocalInvocationIndex | 2;
+                 uvec2 pair = uvec2(1, 4000);
+                 spoil(passed);
+                 for (uint turn = 0; turn < 50; turn++) looped += 1;
+                 few[wild % 2] = wild;
+                 uaddCarry(wild, ~0u, carried);
+                 if (gl_LocalInvocationIndex != 0) return;
+                 results[0] = TABLE[passed]; results[1] = TABLE[global]; results[2] = TABLE[looped];
+                 results[3] = TABLE[few[wild % 2]]; results[4] = TABLE[pair[min(wild, 1)]];
+                 results[5] = TABLE[same(0) + same(wild)]; results[6] = TABLE[wild % 4 - 4];
+                 results[7] = TABLE[(wild | 3) % 4 + carried]; results[8] = TABLE[(uvec2(wild) / uvec2(0x7fffffff, 1)).y];
+                 results[9] = TABLE[two * 2];
+             }",
+        ))?;
+        for wild in [4u32, 100_000_001, 0x8000_0000] {
+            let mut results = stream.zeros::<u32>(10)?;
+            stream.launch(&kernel, Grid::groups(1), (&mut results, wild))?;
+            assert_eq!(stream.download(&results)?, [13; 10], "{wild}");
+        }
+        Ok(())
+    })
+}
+
 #[test]
 fn raw_spirv_cannot_be_smuggled_into_glsl() {
     let body = "#extension GL_EXT_spirv_intrinsics : require\nspirv_instruction(id = 0) void nop();\nvoid main() { nop(); }";

@@ -1,6 +1,6 @@
 //! Keeps a kernel inside its own memory, which is what makes loading it safe.
 //!
-//! An index into anything of known length is clamped. An access past the end of a buffer must read
+//! An index into anything of known length is clamped, unless it is sure to fit. An access past the end of a buffer must read
 //! zero and write nothing, since a clamped write would spoil the last element. Most drivers can do
 //! that themselves; for the rest each such access is put behind a branch. In checked mode, either is also reported.
 
@@ -9,6 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Reports;
 use super::body::Body;
+use super::ceilings::Ceilings;
 use crate::shader::module::{Id, Instruction, Module, string_operand};
 use crate::shader::types::{Shape, Types};
 use crate::shader::{Problem, Scalar, abi};
@@ -39,15 +40,18 @@ pub fn refuse_unbounded_access(module: &Module, warnings: &str) -> Result<(), Pr
 pub fn bound_accesses(
     module: &mut Module,
     types: &Types,
+    invocations: u32,
     robust_bindings: bool,
     mut reports: Option<&mut Reports<'_>>,
 ) -> Result<(), Problem> {
+    let ceilings = &Ceilings::establish(module, types, invocations);
     for function in std::mem::take(&mut module.functions) {
         let rewriter = Rewriter {
             reports: reports.as_deref_mut(),
             site: Instruction::statement(Op::Nop, []),
             module,
             types,
+            ceilings,
             robust_bindings,
             body: Vec::with_capacity(function.len()),
             in_range: FxHashMap::default(),
@@ -67,6 +71,7 @@ struct Rewriter<'a, 'r> {
     site: Instruction,
     module: &'a mut Module,
     types: &'a Types,
+    ceilings: &'a Ceilings<'a>,
     robust_bindings: bool,
     body: Vec<Instruction>,
     /// For each pointer into a runtime array, the boolean that says it may be used.
@@ -214,11 +219,15 @@ impl Rewriter<'_, '_> {
         Ok((ty, scalar))
     }
 
+    fn cannot_pass(&self, index: Id, last: u64) -> bool {
+        self.ceilings.of(index).is_some_and(|ceiling| ceiling <= last)
+    }
+
     fn clamp(&mut self, index: Id, len: u64) -> Result<Id, Problem> {
         let (ty, scalar) = self.index_type(index)?;
         // SPIR-V reads an index as signed, whatever its type.
         let last = len.saturating_sub(1).min(scalar.truncate(u64::MAX) >> 1);
-        if self.types.constants.bits(index).is_some_and(|constant| constant <= last) {
+        if self.cannot_pass(index, last) {
             return Ok(index);
         }
         let last = self.module.declare(Op::Constant, ty, scalar.literal(last));
@@ -236,9 +245,7 @@ impl Rewriter<'_, '_> {
             self.index_type(index)?,
             ((1u64 << 32).saturating_sub(start) / stride.max(1)).saturating_sub(1),
         );
-        if scalar.bytes() < 4
-            || self.types.constants.bits(index).is_some_and(|constant| constant <= last)
-        {
+        if scalar.bytes() < 4 || self.cannot_pass(index, last) {
             return Ok(index);
         }
         let last = self.module.declare(Op::Constant, ty, scalar.literal(last));

@@ -4,6 +4,7 @@ mod bindings;
 mod body;
 mod bounds;
 mod built_ins;
+mod ceilings;
 mod coherence;
 mod fences;
 mod fold;
