@@ -45,12 +45,12 @@ fn variants() -> Vec<(String, String, String)> {
     }
     add("select".into(), "select", "GS_OUTPUTS=1".into());
     add("select_two".into(), "select", "GS_OUTPUTS=2".into());
+    add("sort_sample".into(), "sort_sample", String::new());
     add("sort_count".into(), "sort_count", String::new());
     add("sort_count_far".into(), "sort_count", "GS_POINTERS".into());
     for (name, file, form) in [
         ("sort_few", "sort_few", ""),
-        ("sort_merge", "sort_merge", ""),
-        ("sort_resident", "sort_resident", ""),
+        ("sort_split", "sort_split", ""),
         ("sort_bucket", "sort_bucket", ""),
         ("sort_scatter", "sort_scatter", ""),
         ("sort_scatter_far", "sort_scatter", "GS_POINTERS"),

@@ -5,6 +5,14 @@
 
 #include "primitive.cuh"
 
+struct Noise {
+    __device__ unsigned operator()(unsigned i) const { return noise_at(i); }
+};
+
+struct Skewed {
+    __device__ unsigned operator()(unsigned i) const { return noise_at(i) >> noise_at(~i) % 32; }
+};
+
 template <class T> __device__ unsigned hash_of(T key) {
     uint64_t bits = 0;
     memcpy(&bits, &key, sizeof key);
@@ -24,9 +32,7 @@ template <class T> void time_sort_keys(const Job& job, Owned<T> source) {
 
 inline void sort_keys_u32(const Job& job) { time_sort_keys(job, device_noise<unsigned>(job.size)); }
 
-inline void sort_keys_skewed(const Job& job) {
-    time_sort_keys(job, generate<unsigned>(job.size, [] __device__(unsigned i) { return noise_at(i) >> noise_at(~i) % 32; }));
-}
+inline void sort_keys_skewed(const Job& job) { time_sort_keys(job, generate<unsigned>(job.size, Skewed{})); }
 
 inline void sort_keys_f32(const Job& job) {
     time_sort_keys(job, generate<float>(job.size, [] __device__(unsigned i) { return float(int(noise_at(i))); }));
@@ -43,8 +49,8 @@ struct Pairs {
 inline Pairs zero_pairs(size_t len) { return {device_zeros<unsigned>(len), device_zeros<unsigned>(len)}; }
 
 // Each value is its key's index.
-inline Pairs noise_pairs(size_t len) {
-    return {device_noise<unsigned>(len), generate<unsigned>(len, [] __device__(unsigned i) { return i; })};
+template <class KeyAt = Noise> Pairs noise_pairs(size_t len) {
+    return {generate<unsigned>(len, KeyAt{}), generate<unsigned>(len, [] __device__(unsigned i) { return i; })};
 }
 
 inline auto pair_sort(const Pairs& in, const Pairs& out, size_t len) {
@@ -55,16 +61,16 @@ inline auto pair_sort(const Pairs& in, const Pairs& out, size_t len) {
 }
 
 // Whether these are `len` different pairs of noise_pairs(source_len), in the order that a stable sort gives.
-inline bool is_stably_sorted(const Pairs& pairs, size_t len, size_t source_len) {
+template <class KeyAt = Noise> bool is_stably_sorted(const Pairs& pairs, size_t len, size_t source_len) {
     const unsigned *keys = pairs.keys.get(), *values = pairs.values.get();
     return holds_for_all(len, [=] __device__(unsigned i) {
         bool ascends = i == 0 || joined(keys[i - 1], values[i - 1]) < joined(keys[i], values[i]);
-        return ascends && values[i] < source_len && keys[i] == noise_at(values[i]);
+        return ascends && values[i] < source_len && keys[i] == KeyAt{}(values[i]);
     });
 }
 
-inline void sort_pairs_u32(const Job& job) {
-    Pairs source = noise_pairs(job.size), result = zero_pairs(job.size);
+template <class KeyAt> void sort_pairs(const Job& job) {
+    Pairs source = noise_pairs<KeyAt>(job.size), result = zero_pairs(job.size);
     time_primitive(job, pair_sort(source, result, job.size));
-    EXPECT(is_stably_sorted(result, job.size, job.size));
+    EXPECT(is_stably_sorted<KeyAt>(result, job.size, job.size));
 }

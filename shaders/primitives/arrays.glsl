@@ -12,9 +12,12 @@ layout(buffer_reference, buffer_reference_align = 8) buffer GsWide { uvec2 unit;
 #else
 layout(binding = GS_ARRAYS_BINDING, std430) readonly buffer GsNarrowInputs { uint at[]; } gs_narrow_inputs[GS_INPUTS];
 layout(binding = GS_ARRAYS_BINDING, std430) readonly buffer GsWideInputs { uvec2 at[]; } gs_wide_inputs[GS_INPUTS];
+#ifndef GS_OUTPUTS_ARE
+#define GS_OUTPUTS_ARE
+#endif
 #if GS_OUTPUTS > 0
-layout(binding = GS_ARRAYS_BINDING + 1, std430) buffer GsNarrowOutputs { uint at[]; } gs_narrow_outputs[GS_OUTPUTS];
-layout(binding = GS_ARRAYS_BINDING + 1, std430) buffer GsWideOutputs { uvec2 at[]; } gs_wide_outputs[GS_OUTPUTS];
+layout(binding = GS_ARRAYS_BINDING + 1, std430) GS_OUTPUTS_ARE buffer GsNarrowOutputs { uint at[]; } gs_narrow_outputs[GS_OUTPUTS];
+layout(binding = GS_ARRAYS_BINDING + 1, std430) GS_OUTPUTS_ARE buffer GsWideOutputs { uvec2 at[]; } gs_wide_outputs[GS_OUTPUTS];
 #endif
 #define GS_NARROW(kind) gs_narrow_##kind[array].at[gs_job.kind##_at[array].x + element * units + unit]
 #define GS_WIDE(kind) gs_wide_##kind[array].at[gs_job.kind##_at[array].x / 2u + element * units + unit]

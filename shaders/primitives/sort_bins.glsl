@@ -1,88 +1,93 @@
-// Ranks a bucket's keys by all their bits at once. Their highest bits put them in about as many bins as there are keys,
+// Ranks a piece's keys by all their bits at once. They are spread by size over about as many bins as there are keys,
 // and each is then compared with the few in its bin.
 
-layout(constant_id = 7) const uint BIN_BITS = 1u;
-const uint BIN_WORDS = 1u << BIN_BITS - 1u, WORDS_EACH = (BIN_WORDS + GS_THREADS - 1u) / GS_THREADS;
-// Enough for a place in any tile.
-const uint PLACE_BITS = 13u;
+// An invocation has an odd number of bins, which keeps them on different banks. They are on the stage until the keys need it.
+const uint BINS_EACH = GS_ITEMS - 1u | 1u, BINS = BINS_EACH * GS_THREADS;
+// Enough for a place in any piece.
+const uint PLACE_BITS = 14u;
+// So many of a bin are compared with no branch.
+const uint USUAL_BIN = 4u;
 
-// Two bins to a word: first their lengths, and then where they end.
-shared uint bins[BIN_WORDS];
 shared uint longest_bin;
 
-uint half_of(uint word, uint bin) { return word >> bin % 2u * 16u & 0xffffu; }
-uint bin_end(uint bin) { return half_of(bins[bin / 2u], bin); }
-uint bin_start(uint bin) { return bin_end(max(bin, 1u) - 1u) * min(bin, 1u); }
-
-uvec2 shifted_up(uvec2 key, uint bits) {
-    if (!KEY_IS_WIDE) return uvec2(key.x << bits, 0u);
-    return bits < 32u ? uvec2(key.x << bits | key.y >> 1 >> 31u - bits, key.y << bits) : uvec2(key.y << bits % 32u, 0u);
+// Times a distance whose highest possible bit is at the top, this gives a bin and a fraction.
+uint bin_scale, spare_bits;
+// Returns the item's bin. Its entry orders the bin: the fraction, whose lowest bits give way to its place, so the sort is stable.
+uint spread(uint item, out uvec2 entry) {
+    uvec2 distance = shifted_up(distance_of(item), spare_bits), high, low = uvec2(0u);
+    umulExtended(distance.x, bin_scale, high.x, high.y);
+    if (KEY_IS_WIDE) {
+        umulExtended(distance.y, bin_scale, low.x, low.y);
+        high = plus(high, uvec2(0u, low.x));
+    }
+    uint last = (KEY_IS_WIDE ? low.y : high.y) & ~0u << PLACE_BITS | place_of_item(item);
+    entry = KEY_IS_WIDE ? uvec2(high.y, last) : uvec2(last, 0u);
+    return high.x;
 }
 
-// An item's key, from below the bit `end`.
-uvec2 rest_of_key(uint item, uint end) { return shifted_up(masked_key(units[item]), KEY_BITS - end); }
-uint bin_of(uint item, uint end) { return rest_of_key(item, end).x >> 32u - BIN_BITS; }
-
-// What orders a bin: the rest of the key, and then its place, which keeps the sort stable.
-uvec2 entry_of(uint item, uint end) {
-    return shifted_up(rest_of_key(item, end), BIN_BITS) | (KEY_IS_WIDE ? uvec2(0u, gs_striped(item)) : uvec2(gs_striped(item), 0u));
-}
-
-// Turns lengths into ends, and finds the longest.
+// Adds where each bin starts above its length, and finds the longest.
 void scan_bins() {
-    uint words[WORDS_EACH], first = gs_rank() * WORDS_EACH, own = 0u, longest = 0u;
-    [[unroll]] for (uint k = 0u; k < WORDS_EACH; k++) {
-        words[k] = first + k < BIN_WORDS ? bins[first + k] : 0u;
-        own += (words[k] & 0xffffu) + (words[k] >> 16);
-        longest = max(longest, max(words[k] & 0xffffu, words[k] >> 16));
+    uint lens[BINS_EACH], first = gs_rank() * BINS_EACH, own = 0u, longest = 0u;
+    [[unroll]] for (uint k = 0u; k < BINS_EACH; k++) {
+        lens[k] = stage[first + k];
+        own += lens[k];
+        longest = max(longest, lens[k]);
     }
     atomicMax(longest_bin, longest, gl_ScopeWorkgroup, 0, 0);
-    uint before = sums_workgroup_exclusive(own);
-    [[unroll]] for (uint k = 0u; k < WORDS_EACH; k++) {
-        uint ends = (words[k] + before) * 0x10001u;
-        if (first + k < BIN_WORDS) bins[first + k] = ends;
-        before = ends >> 16;
+    uint start = sums_workgroup_exclusive(own);
+    [[unroll]] for (uint k = 0u; k < BINS_EACH; k++) {
+        stage[first + k] = start << 16 | lens[k];
+        start += lens[k];
     }
 }
 
-uint place_of(uvec2 entry, uint start, uint end) {
-    uint place = start;
-    [[dont_unroll]] for (uint at = start; at < end; at++) place += uint(gs_is_above(entry, staged(at, KEY_IS_WIDE)));
-    return place;
+// How many entries go before each in its bin. A loop that some lanes left early would make NVIDIA's compiler track them
+// all through the kernel, and each subgroup operation ten times as long.
+void compare_in_bins(uvec2 entries[GS_ITEMS]) {
+    uint starts[GS_ITEMS], lens[GS_ITEMS], longest = 0u;
+    EACH_ROW(item) {
+        starts[item] = places[item] >> 16;
+        lens[item] = places[item] & 0xffu;
+        places[item] = starts[item];
+        longest = max(longest, lens[item]);
+        [[unroll]] for (uint k = 0u; k < USUAL_BIN; k++) places[item] += uint(k < lens[item]) & uint(is_above(entries[item], staged(starts[item] + k, KEY_IS_WIDE)));
+    }
+    [[dont_unroll]] for (uint k = USUAL_BIN; subgroupAny(k < longest); k++) EACH_ROW(item) {
+        places[item] += uint(k < lens[item]) & uint(is_above(entries[item], staged(starts[item] + k, KEY_IS_WIDE)));
+    }
 }
 
-// Sets `places` by the bits below `end`. False if passes of a radix sort would be quicker.
+// Sets `places`, for distances below the bit `end`. False if a radix sort would be quicker.
 bool rank_by_bins(uint end) {
-    uint bits = end - gs_job.first_bit, rows = gs_striped_count(0u);
-    if (bits <= GS_DIGIT_BITS || bits + PLACE_BITS > KEY_BITS + BIN_BITS) return false;
-    barrier();
+    uint bits = max(end, gs_job.first_bit) - gs_job.first_bit;
+    if (bits <= GS_DIGIT_BITS || bits + PLACE_BITS > KEY_BITS + findMSB(BINS)) return false;
+    spare_bits = KEY_BITS - end;
+    // No device's division is a thousandth out.
+    bin_scale = max(uint(0.999 * float(BINS << 16) / float((shifted_up(widest_distance, spare_bits).x >> 16) + 1u)), BINS);
     if (gs_rank() == 0u) longest_bin = 0u;
-    for (uint word = gs_rank(); word < BIN_WORDS; word += GS_THREADS) bins[word] = 0u;
+    [[unroll]] for (uint k = 0u; k < BINS_EACH; k++) stage[k * GS_THREADS + gs_rank()] = 0u;
     barrier();
-    GS_EACH_ITEM(item) {
-        uint bin = bin_of(item, end);
-        // Padding adds nothing, and not all to one word.
-        uint word = item < rows ? bin / 2u : gs_rank() % BIN_WORDS, one = uint(item < rows) << bin % 2u * 16u;
-        places[item] = bin << 16 | half_of(atomicAdd(bins[word], one, gl_ScopeWorkgroup, 0, 0), bin);
-        gs_pace(item);
+    uvec2 entries[GS_ITEMS];
+    // Padding adds nothing, and not all to one bin.
+    EACH_ROW(item) {
+        uint bin = spread(item, entries[item]);
+        bin = is_in_piece(item) ? bin : gs_rank();
+        places[item] = bin << 16 | atomicAdd(stage[bin], uint(is_in_piece(item)), gl_ScopeWorkgroup, 0, 0);
     }
     barrier();
     scan_bins();
     barrier();
-    // A round of comparisons costs about as much as a bit of a radix sort.
-    if (longest_bin > bits) return false;
+    // Two comparisons cost about as much as a bit of a radix sort.
+    if (longest_bin > 2u * bits) return false;
 
-    // Padding stays where it is, as if in an empty bin.
-    GS_EACH_ITEM(item) {
-        uint bin = places[item] >> 16, start = bin_start(bin), span = bin_end(bin) << 16 | start;
-        uint place = item < rows ? start + (places[item] & 0xffffu) : gs_striped(item);
-        places[item] = item < rows ? span : place;
-        uvec2 entry = entry_of(item, end);
-        stage[place] = entry.x;
-        if (KEY_IS_WIDE) stage[GS_TILE + place] = entry.y;
-        gs_pace(item);
+    // Each now has its bin's start, its length, and a place in it. Padding stays where it is, as if in an empty bin.
+    EACH_ROW(item) {
+        uint bin = stage[places[item] >> 16];
+        places[item] = is_in_piece(item) ? bin | (places[item] & 0xffu) << 8 : place_of_item(item) << 16;
     }
     barrier();
-    GS_EACH_ITEM(item) places[item] = place_of(entry_of(item, end), places[item] & 0xffffu, places[item] >> 16);
+    EACH_ROW(item) stage_at((places[item] >> 16) + (places[item] >> 8 & 0xffu), entries[item], KEY_IS_WIDE);
+    barrier();
+    compare_in_bins(entries);
     return true;
 }

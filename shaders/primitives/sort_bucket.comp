@@ -1,59 +1,60 @@
 #version 450
-// Ends a sort that sort_resident.comp left in buckets: a workgroup sorts one on chip. If it left none, all are empty.
-#define GS_OUTPUTS ARRAYS
-#include "sort_keys.glsl"
-#include "sort_tile.glsl"
-#include "sort_bins.glsl"
-
-layout(binding = 4, std430) readonly buffer Starts { uint bucket_starts[]; };
-
-void reorder_units(bool is_wide) {
-    stage_units(is_wide);
-    GS_EACH_ITEM(item) units[item] = staged(gs_striped(item), is_wide);
-}
-
-void write_bucket(uint array, GsCut cut, uint unit) {
-    GS_EACH_ITEM(item) gs_write_output_if(item < gs_striped_count(0u), array, cut, origin + gs_striped(item), unit, units[item]);
-}
-
-// Orders the keys by their bits below `end`, and leaves in `places` where the values go.
-void sort_by_digits(uint end) {
-    // Where each of the items that were loaded is now.
-    uint routes[GS_ITEMS];
-    for (uint bit = gs_job.first_bit;; bit = digit_end(bit)) {
-        rank_keys(bit);
-#if ARRAYS > 1
-        if (bit == gs_job.first_bit) {
-            GS_EACH_ITEM(item) routes[item] = places[item];
-        } else {
-            barrier();
-            GS_EACH_ITEM(item) stage[gs_striped(item)] = places[item];
-            barrier();
-            GS_EACH_ITEM(item) routes[item] = stage[routes[item]];
-        }
+// Ends a sample sort: each workgroup gathers a bucket from all the tiles, and sorts it on chip.
+//
+// The first set of outputs takes the result. The second is for the rare bucket that must be sorted in pieces.
+#if ARRAYS == 1
+#define GS_OUTPUTS 2
+#else
+#define GS_OUTPUTS 4
 #endif
-        reorder_units(KEY_IS_WIDE);
-        if (digit_end(bit) >= end) break;
-    }
+#define GS_OUTPUTS_ARE workgroupcoherent
+#include "sort_keys.glsl"
+
+// Most buckets fill about half their tile. So items are in three tiers, each skipped by one branch if it is not needed.
+uint tier_end(uint tier) { return max(GS_ITEMS * (5u + 2u * tier) / 9u, 1u); }
+uint tier_of(uint item) { return uint(item >= tier_end(0u)) + uint(item >= tier_end(1u)); }
+#define EACH_ROW(item) \
+    [[unroll]] for (uint tier = 0u; tier < 3u; tier++) if (tier == 0u || rows >= tier_end(tier)) GS_EACH_ITEM(item) if (tier_of(item) == tier)
+#include "sort_rank.glsl"
+#define PLAN_IS readonly
+#include "sort_plan.glsl"
+#include "sort_runs.glsl"
+#include "sort_piece.glsl"
+#include "sort_bins.glsl"
+#include "sort_merge.glsl"
+
 #if ARRAYS > 1
-    GS_EACH_ITEM(item) places[item] = routes[item];
+void gather_values(uint unit) { EACH_ROW(item) units[item] = gs_read_input(1u, VALUE_CUT, sources[item], unit); }
+#endif
+
+void sort_piece(uint first, uint set) {
+    load_piece(first);
+    uint end = measure_keys(gl_WorkGroupID.x);
+    if (rank_by_bins(end)) stage_units(KEY_IS_WIDE);
+    else stage_by_digits(end);
+#if ARRAYS > 1
+    gather_values(0u);
+#endif
+    write_stage(first_of(set), KEY_CUT, 0u, bucket_start + first, piece_len);
+#if ARRAYS > 1
+    for (uint unit = 0u; unit < VALUE_UNITS; unit++) {
+        if (unit > 0u) gather_values(unit);
+        stage_units(VALUE_CUT.is_wide);
+        write_stage(first_of(set) + 1u, VALUE_CUT, unit, bucket_start + first, piece_len);
+    }
 #endif
 }
 
 void main() {
-    // The bucket stands for the sequence. If the launch before failed, its bounds may be anything.
-    origin = min(bucket_starts[gl_WorkGroupID.x], gs_job.len);
-    gs_len = min(clamp(bucket_starts[gl_WorkGroupID.x + 1u], origin, gs_job.len) - origin, GS_TILE);
-    if (gs_len == 0u) return;
-    load_keys(0u);
-    if (rank_by_bins(bucket_bit())) reorder_units(KEY_IS_WIDE);
-    else sort_by_digits(bucket_bit());
-    write_bucket(0u, KEY_CUT, 0u);
-#if ARRAYS > 1
-    for (uint unit = 0u; unit < VALUE_UNITS; unit++) {
-        load_values(0u, unit);
-        reorder_units(VALUE_CUT.is_wide);
-        write_bucket(1u, VALUE_CUT, unit);
-    }
-#endif
+    read_len();
+    uint first = 0u, set = 0u;
+    do {
+        find_runs(gl_WorkGroupID.x, first);
+        if (bucket_len == 0u) return;
+        // Merges take the two sets in turn, and end in the first.
+        set = (findMSB((bucket_len - 1u) / GS_TILE) + 1) % 2;
+        sort_piece(first, set);
+        first += GS_TILE;
+    } while (first < bucket_len);
+    for (uint sorted = GS_TILE; sorted < bucket_len; sorted *= 2u, set ^= 1u) merge_pieces(sorted, set);
 }

@@ -20,7 +20,7 @@ void main() {
         EACH_DIGIT(digit) in_group[tile * DIGITS + digit] = counts[digit];
         barrier();
         GS_EACH_ITEM(item) {
-            uint digit = digit_of(units[item], gs_job.first_bit);
+            uint digit = digit_of(units[item]);
             if (item < gs_striped_count(tile)) atomicAdd(counts[digit], 1u, gl_ScopeWorkgroup, 0, 0);
         }
     }

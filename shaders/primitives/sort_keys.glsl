@@ -20,12 +20,12 @@ layout(push_constant) uniform Job {
     uint len, length_at;
     // All ones, for descending order.
     uint flip;
-    uint first_bit, end_bit;
+    // The bits to sort by, and the same as a mask on a key.
+    uint first_bit, end_bit, high_mask, low_mask;
     // For an argsort, whose values start as each key's index.
     uint numbers_values;
     // For passes that count first: the tiles that one workgroup counts, and the number of such groups.
-    // For those that compare, the first is the length of a run.
-    // For buckets: the longest that one may be, and their number.
+    // The kernels of a sample sort each say what they take them for.
     uint group_len, groups;
 } gs_job;
 #include "arrays.glsl"
@@ -46,41 +46,54 @@ uvec2 unit_of(uvec2 key) {
     return KEY_IS_WIDE ? bits.yx : bits;
 }
 
-// No digit crosses from one word into the next.
-uint digit_end(uint bit) { return min(min(bit + GS_DIGIT_BITS, gs_job.end_bit), (bit | 31u) + 1u); }
+// Arithmetic on keys.
+uvec2 as_key(uint small) { return KEY_IS_WIDE ? uvec2(0u, small) : uvec2(small, 0u); }
+bool is_above(uvec2 a, uvec2 b) { return KEY_IS_WIDE ? gs_is_above(a, b) : a.x > b.x; }
+uvec2 plus(uvec2 a, uvec2 b) { return KEY_IS_WIDE ? a + b + uvec2(a.y + b.y < a.y, 0u) : uvec2(a.x + b.x, 0u); }
+uvec2 minus(uvec2 a, uvec2 b) { return KEY_IS_WIDE ? a - b - uvec2(a.y < b.y, 0u) : uvec2(a.x - b.x, 0u); }
 
-// The lowest bit of the digit that puts keys in `groups` buckets.
-uint bucket_bit() { return max(gs_job.end_bit - uint(findMSB(gs_job.groups)), gs_job.end_bit - 1u & ~31u); }
-
-// Elements are held as they are in memory, since a key beside each would take as many registers again.
-uint digit_of(uvec2 unit, uint bit) {
-    uvec2 key = key_of(unit);
-    return ((KEY_IS_WIDE && bit < 32u ? key.y : key.x) >> bit % 32u ^ gs_job.flip) & (1u << digit_end(bit) - bit) - 1u;
+uvec2 shifted_up(uvec2 key, uint bits) {
+    if (!KEY_IS_WIDE) return uvec2(key.x << bits, 0u);
+    return bits < 32u ? uvec2(key.x << bits | key.y >> 1 >> 31u - bits, key.y << bits) : uvec2(key.y << bits % 32u, 0u);
 }
 
-uint bits_below(uint end, uint word) { return bitfieldExtract(~0u, 0, clamp(int(end) - 32 * int(word), 0, 32)); }
-uint wanted_bits(uint word) { return bits_below(gs_job.end_bit, word) & ~bits_below(gs_job.first_bit, word); }
+// Only the lowest word of it.
+uint shifted_down(uvec2 key, uint bits) {
+    return KEY_IS_WIDE && bits < 32u ? key.y >> bits | key.x << 1 << 31u - bits : key.x >> bits % 32u;
+}
+
+uint half_of(uint word, uint number) { return word >> number % 2u * 16u & 0xffffu; }
+
+// For a pass whose bits are one digit, which is within one word. Elements are held as they are in memory, since a key
+// beside each would take as many registers again.
+uint digit_of(uvec2 unit) {
+    uvec2 key = key_of(unit);
+    uint bit = gs_job.first_bit;
+    return ((KEY_IS_WIDE && bit < 32u ? key.y : key.x) >> bit % 32u ^ gs_job.flip) & (1u << gs_job.end_bit - bit) - 1u;
+}
 
 // For comparing keys whole.
-uvec2 masked_key(uvec2 unit) { return (key_of(unit) ^ gs_job.flip) & (KEY_IS_WIDE ? uvec2(wanted_bits(1u), wanted_bits(0u)) : uvec2(wanted_bits(0u), 0u)); }
+uvec2 masked_key(uvec2 unit) { return (key_of(unit) ^ gs_job.flip) & (KEY_IS_WIDE ? uvec2(gs_job.high_mask, gs_job.low_mask) : uvec2(gs_job.low_mask, 0u)); }
 
 void read_len() { gs_len = gs_shortened(gs_job.len, 0u, gs_job.length_at); }
 uint tile_count() { return gs_len / GS_TILE + min(gs_len % GS_TILE, 1u); }
 
 uvec2 units[GS_ITEMS];
 
-#define LOAD_UNITS(read, array, cut, tile, unit) GS_LOAD_STRIPED(tile, GS_MAY_OVERRUN, units[item] = read(array, cut, index, skip * cut.units + unit))
+void load_units(uint array, GsCut cut, uint tile, uint unit) {
+    GS_LOAD_STRIPED(tile, GS_MAY_OVERRUN, units[item] = gs_read_input(array, cut, index, skip * cut.units + unit))
+}
 
-#if GS_OUTPUTS > 0
-// Moves a key and its value from the inputs. Invocations that share the work each give their number among `shares`.
-void move_element(uint index, uvec2 key_unit, uint place, uint share, uint shares) {
-    if (share == 0u) gs_write_output(0u, KEY_CUT, place, 0u, key_unit);
 #if ARRAYS > 1
-    for (uint unit = share; unit < VALUE_UNITS; unit += shares) {
-        uvec2 value = uvec2(index, 0u);
-        if (gs_job.numbers_values == 0u) value = gs_read_input(1u, VALUE_CUT, index, unit);
-        gs_write_output(1u, VALUE_CUT, place, unit, value);
+uvec2 read_value(uint index, uint unit) {
+    return gs_job.numbers_values != 0u ? uvec2(index, 0u) : gs_read_input(1u, VALUE_CUT, index, unit);
+}
+
+void load_values(uint tile, uint unit) {
+    if (gs_job.numbers_values != 0u) {
+        GS_EACH_ITEM(item) units[item] = uvec2(tile * GS_TILE + gs_striped(item), 0u);
+    } else {
+        load_units(1u, VALUE_CUT, tile, unit);
     }
-#endif
 }
 #endif

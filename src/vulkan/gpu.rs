@@ -206,6 +206,10 @@ impl Gpu {
             && !self.debugging.is_serial
     }
 
+    pub fn cuts_long_loops(&self) -> bool {
+        self.adapter.quirks.cuts_long_loops
+    }
+
     pub fn starts_in_order(&self) -> bool {
         self.adapter.quirks.starts_in_order
     }

@@ -4,11 +4,12 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
+use super::tuning::{self, Load, Way};
 use crate::buffer::Lease;
 use crate::device::Constants;
 use crate::engine::RegionRef;
 use crate::primitives::array::{ArgList, Array, Length, bind_all, cut};
-use crate::primitives::tuning::{self, Shape, SortWay};
+use crate::primitives::tuning::Shape;
 use crate::shader::abi;
 use crate::{Arg, Error, Feature, Grid, Kernel, Result, Stream, Uses, ViewMut};
 
@@ -36,13 +37,28 @@ pub struct Job<'a> {
 /// Keys, then any values.
 type Set<'a> = SmallVec<[Array<'a>; 2]>;
 
+/// Scratch memory for a set.
+pub struct Room(SmallVec<[(Lease, u32); 2]>);
+
+impl Room {
+    pub fn like(stream: &Stream, set: &[Array<'_>]) -> Result<Self> {
+        let lease = |array: &Array<'_>| stream.scratch(array.len() * u64::from(array.words));
+        set.iter().map(|array| Ok((lease(array)?, array.words))).collect::<Result<_>>().map(Self)
+    }
+
+    pub fn arrays(&self) -> Set<'_> {
+        self.0
+            .iter()
+            .map(|(lease, words)| Array { region: lease.region(), words: *words })
+            .collect()
+    }
+}
+
 /// A job with its memory. Passes write the spares and the targets in turn, and end in the targets.
 pub struct Passes<'a> {
     pub job: &'a Job<'a>,
     pub count: usize,
     pub by_pointer: bool,
-    /// Whether the sources are a copy of the targets, in the spares.
-    pub is_copied: bool,
     value_cut: [u32; 2],
     sources: &'a [Array<'a>],
     pub spares: &'a [Array<'a>],
@@ -66,7 +82,7 @@ impl Job<'_> {
         self.keys[0].len()
     }
 
-    /// The bits of each pass of a radix sort, by the rule of `digit_end`.
+    /// The bits of each pass of a radix sort, none of which crosses from one word into the next.
     pub fn digits(&self) -> impl Iterator<Item = Range<u32>> {
         let digit_from = |bit: u32| {
             (bit < self.bits.end)
@@ -91,44 +107,34 @@ impl Job<'_> {
             .map(|side| [self.keys].into_iter().chain(values).map(|pair| pair[side]).collect());
         let (value_cut, by_pointer) =
             (values.map_or([1, 0], cut), self.needs_pointers(&sources, &targets)?);
-        let is_wide = self.keys[0].words > 1 || value_cut[1] != 0;
-        let way = tuning::sort(
-            self.stream.device().info(),
-            self.len(),
-            values.is_some(),
-            is_wide,
+        let load = Load {
+            len: self.len(),
+            digits: self.digits().count(),
+            has_values: values.is_some(),
+            is_wide: self.keys[0].words > 1 || value_cut[1] != 0,
             by_pointer,
-        );
+        };
+        let way = tuning::way(self.stream.device().gpu(), load);
         let count = match way {
-            SortWay::Merging(merging) => 1 + merging.merges as usize,
-            _ => self.digits().count(),
+            Way::Rows(_) => 1,
+            Way::Sample(_) => 2,
+            Way::Digits { .. } => load.digits,
         };
 
-        let needing_spares = targets.iter().filter(|_| count > 1 || self.is_in_place);
-        let leases: SmallVec<[Lease; 2]> = needing_spares
-            .map(|target| self.stream.scratch(self.len() * u64::from(target.words)))
-            .collect::<Result<_>>()?;
-        let mut spares: Set<'_> = targets.iter().copied().collect();
-        spares.iter_mut().zip(&leases).for_each(|(spare, lease)| spare.region = lease.region());
+        let needs_spares = count > 1 || self.is_in_place;
+        let room = needs_spares.then(|| Room::like(self.stream, &targets)).transpose()?;
+        let spares = room.as_ref().map(Room::arrays);
+        let spares = spares.as_deref().unwrap_or(&targets);
         // The first pass would otherwise write what it reads.
         let is_copied = self.is_in_place && count % 2 == 1;
         if is_copied {
-            sources.iter().zip(&spares).try_for_each(|(source, spare)| {
+            sources.iter().zip(spares).try_for_each(|(source, spare)| {
                 self.stream.copy_region(source.region, spare.region)
             })?;
         }
-        let sources = if is_copied { &spares[..] } else { &sources };
-        Passes {
-            job: self,
-            count,
-            by_pointer,
-            is_copied,
-            value_cut,
-            sources,
-            spares: &spares,
-            targets: &targets,
-        }
-        .run(way)
+        let sources = if is_copied { spares } else { &sources };
+        Passes { job: self, count, by_pointer, value_cut, sources, spares, targets: &targets }
+            .run(way)
     }
 
     fn needs_pointers(&self, sources: &[Array<'_>], targets: &[Array<'_>]) -> Result<bool> {
@@ -187,6 +193,7 @@ impl Passes<'_> {
         args.extend(others.iter().map(|&region| Arg::from(ViewMut::<u32>::new(region))));
         args.extend([inputs_at].into_iter().chain(outputs_at));
         let numbers_values = u32::from(is_first && matches!(job.values, Values::Indices(_)));
+        let mask = u64::MAX >> (64 - bits.len()) << bits.start;
         let flip = if job.is_descending { u32::MAX } else { 0 };
         args.extend(
             [
@@ -195,6 +202,8 @@ impl Passes<'_> {
                 flip,
                 bits.start,
                 bits.end,
+                (mask >> 32) as u32,
+                mask as u32,
                 numbers_values,
                 group_len,
                 groups,

@@ -1,6 +1,7 @@
 //! Stable sorts of numbers, with or without values.
 
 mod job;
+mod tuning;
 mod ways;
 
 use std::ops::Range;

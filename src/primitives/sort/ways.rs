@@ -1,74 +1,74 @@
-//! The three ways to run a sort: by comparing a few keys, with all tiles on chip, and a digit at a time.
+//! The three ways to run a sort: a few keys by rows, more by buckets from a sample, and many a digit at a time.
 
-use super::job::{Launch, Passes};
+use super::job::{Launch, Passes, Room};
+use super::tuning::{self, Rows, Sampling, Way};
 use crate::primitives::array::WORD;
-use crate::primitives::tuning::{Buckets, Merging, Shape, SortWay};
+use crate::primitives::tuning::Shape;
 use crate::shader::abi;
-use crate::{Grid, Reduce, Result, View, ViewMut};
+use crate::{Grid, Kernel, Reduce, Result, View, ViewMut};
 
-const DIGITS: u64 = 1 << abi::DIGIT_BITS;
+const DIGITS: u64 = tuning::DIGITS as u64;
 const BAND: u64 = abi::BAND as u64;
-/// The keys that a workgroup of `sort_few.comp` places.
-const FEW_ROW: u64 = 32;
 
 impl Passes<'_> {
-    pub fn run(&self, way: SortWay) -> Result<()> {
+    pub fn run(&self, way: Way) -> Result<()> {
         match way {
-            SortWay::Merging(merging) => self.merge(merging),
-            SortWay::Resident { shape, buckets } => self.stay_resident(shape, buckets),
-            SortWay::ByDigits { shape, most_groups } => self.go_by_digits(shape, most_groups),
+            Way::Rows(rows) => self.go_by_rows(rows),
+            Way::Sample(sampling) => self.go_by_sample(sampling),
+            Way::Digits { shape, most_groups } => self.go_by_digits(shape, most_groups),
         }
     }
 
-    /// The constant of `sort_tile.glsl`.
+    /// The constant of `sort_rank.glsl`.
     fn width(&self) -> (u32, u32) {
         (5, self.job.stream.device().info().limits.subgroup_size)
     }
 
-    fn merge(&self, Merging { run, compare, merge, .. }: Merging) -> Result<()> {
-        let (few, len) =
-            (self.kernel(["sort_few_keys", "sort_few_pairs"], compare, &[])?, self.job.len());
-        self.launch(
-            &few,
-            Grid::groups(len.div_ceil(FEW_ROW) as usize),
-            &Launch { group_len: run, ..self.pass(0) },
-        )?;
-        (1..self.count).try_for_each(|pass| {
-            let kernel = self.kernel(["sort_merge_keys", "sort_merge_pairs"], merge, &[])?;
-            let group_len = run * merge.items.pow(pass as u32 - 1);
-            self.launch(
-                &kernel,
-                Grid::threads(len as usize),
-                &Launch { group_len, ..self.pass(pass) },
-            )
-        })
+    /// A kernel that includes `sort_row.glsl`, and its grid for `len` keys.
+    fn row_kernel(&self, names: [&'static str; 2], rows: Rows, len: u64) -> Result<(Kernel, Grid)> {
+        let kernel = self.kernel(names, rows.shape, &[(5, rows.levels)])?;
+        Ok((kernel, Grid::groups(len.div_ceil(1 << rows.levels) as usize)))
     }
 
-    fn stay_resident(&self, shape: Shape, buckets: Buckets) -> Result<()> {
-        let constants = [self.width(), (6, self.is_copied.into())];
-        let kernel =
-            self.kernel(["sort_resident_keys", "sort_resident_pairs"], shape, &constants)?;
-        let tiles = self.job.len().div_ceil(shape.tile());
-        // As `sort_posts.glsl` says. A pass into buckets may come to nothing, and so be one more.
-        let posts =
-            self.job.stream.scratch((2 + tiles + BAND * (self.count as u64 + 1)) * DIGITS)?;
-        let spreading = Launch {
-            outputs: &[self.targets, self.spares].concat(),
-            others: &[posts.region()],
-            group_len: buckets.shape.tile() as u32,
-            groups: buckets.count,
+    fn go_by_rows(&self, rows: Rows) -> Result<()> {
+        let (kernel, grid) =
+            self.row_kernel(["sort_few_keys", "sort_few_pairs"], rows, self.job.len())?;
+        self.launch(&kernel, grid, &self.pass(0))
+    }
+
+    /// The launches meet in `sort_plan.glsl`. Only the last writes the targets, so a failure leaves them as they were.
+    fn go_by_sample(&self, sampling: Sampling) -> Result<()> {
+        let Sampling { samples_in_bucket, sample, split, bucket } = sampling;
+        let (stream, tiles) = (self.job.stream, self.job.len().div_ceil(split.tile()));
+        let plan = stream.scratch((3 + tiles) * DIGITS)?;
+        let (others, overflow) = (&[plan.region()], Room::like(stream, self.targets)?);
+
+        let samples = u64::from(samples_in_bucket) * DIGITS;
+        let (kernel, grid) = self.row_kernel(["sort_sample"; 2], sample, samples)?;
+        let splitting = Launch { others, ..self.pass(0) };
+        let sampling = Launch {
+            inputs: &splitting.inputs[..1],
+            outputs: &[],
+            others,
+            group_len: samples_in_bucket,
             ..self.pass(0)
         };
-        // Compiled before anything is queued, so that a failure leaves no keys in buckets.
-        let (names, constants) =
-            (["sort_bucket_keys", "sort_bucket_pairs"], [self.width(), (7, buckets.bin_bits)]);
-        let finish =
-            (self.count > 1).then(|| self.kernel(names, buckets.shape, &constants)).transpose()?;
-        self.launch(&kernel, Grid::resident(tiles as usize), &spreading)?;
-        let Some(finish) = finish else { return Ok(()) };
-        let finishing =
-            Launch { inputs: self.spares, outputs: self.targets, is_first: false, ..spreading };
-        self.launch(&finish, Grid::groups(buckets.count as usize), &finishing)
+        self.launch(&kernel, grid, &sampling)?;
+
+        let kernel =
+            self.kernel(["sort_split_keys", "sort_split_pairs"], split, &[self.width()])?;
+        self.launch(&kernel, Grid::groups(tiles as usize), &splitting)?;
+
+        let kernel =
+            self.kernel(["sort_bucket_keys", "sort_bucket_pairs"], bucket, &[self.width()])?;
+        let finishing = Launch {
+            outputs: &[self.targets, &overflow.arrays()].concat(),
+            others,
+            group_len: split.tile() as u32,
+            groups: tiles as u32,
+            ..self.pass(1)
+        };
+        self.launch(&kernel, Grid::groups(DIGITS as usize), &finishing)
     }
 
     /// Each pass counts digits and then moves the keys, as `sort_counts.glsl` says. Nothing waits for anything.

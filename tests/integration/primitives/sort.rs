@@ -102,7 +102,7 @@ fn sort_lengths(device: &Device) -> Vec<usize> {
     let usual = all_lengths(device)
         .into_iter()
         .filter(|&len| !is_software(device) || len < LARGE / 2 || len % 7 == 0 && len < 2 * LARGE);
-    usual.chain(doubling.chain([3600, 9900]).flat_map(around)).collect()
+    usual.chain(doubling.chain([3600, 6144, 16_896]).flat_map(around)).collect()
 }
 
 #[test]
@@ -153,30 +153,61 @@ fn any_range_of_bits_matches() -> Outcome {
     })
 }
 
-/// A small crowd fits its bucket, a larger one overflows it unseen by the sample, and the largest is foreseen.
+/// Crowds of equal keys span buckets, at either end of the type too. Crowds of close ones make long bins.
 #[test]
-fn keys_that_crowd_one_bucket_match() -> Outcome {
+fn crowded_keys_match() -> Outcome {
     on_device(|device, stream| {
-        let len = scaled(device, 60_000, 500_000);
-        let crowds = std::iter::successors(Some(len / 2), |crowd| Some(crowd / 2))
-            .take(scaled(device, 7, 13));
+        let len = scaled(device, 30_011, 900_001);
+        let crowds = std::iter::successors(Some(len / 2), |crowd| Some(crowd / 3));
+        let centres = [0, u32::MAX, 0x6c00_0000].into_iter().cycle();
         let mut seeds = 0..;
-        for (crowd, highest) in crowds.zip([0xff, 0, 0x6c].into_iter().cycle()) {
-            // In place, an odd number of digits starts with a copy.
-            for (end, seed) in [32, 24, 32, 24, 24, 24].into_iter().zip(&mut seeds) {
+        for (crowd, centre) in crowds.zip(centres).take(scaled(device, 6, 12)) {
+            for (spread, seed) in [0, 0, 0, 0xf, 0xff0f].into_iter().zip(&mut seeds) {
                 let (mut keys, mut rng) = (random::<u32>(seed, len), Rng::with_seed(seed));
-                keys[..crowd]
-                    .iter_mut()
-                    .for_each(|key| *key = highest << (end - 8) | *key & 0xff0f);
+                keys[..crowd].iter_mut().for_each(|key| *key = centre ^ *key & spread);
                 rng.shuffle(&mut keys);
-                check_keys::<u32, u32>(stream, seed, keys, Some(0..end))?;
+                check_keys::<u32, u32>(stream, seed, keys, None)?;
             }
         }
         Ok(())
     })
 }
 
-/// Evenly spread keys, whose highest digit is whole, cut short by the end of a word, or all that there is.
+/// Whether `sort_sample.comp` may look at each index, whatever the size of its sample.
+fn sampled(len: usize) -> Vec<bool> {
+    let shader = include_str!("../../../shaders/primitives/sort_sample.comp");
+    assert!(
+        shader.contains("pair << 32u - stretch_bits | pair * pair * 0x9e3779b1u >> stretch_bits")
+    );
+    let mut is_sampled = vec![false; len];
+    for (bits, pair) in (9..12).flat_map(|bits| (0..1u32 << bits).map(move |pair| (bits, pair))) {
+        let fraction = pair << (32 - bits) | (pair * pair).wrapping_mul(0x9e37_79b1) >> bits;
+        let index = (u64::from(fraction) * len as u64) >> 32;
+        is_sampled.iter_mut().skip(index as usize & !1).take(2).for_each(|at| *at = true);
+    }
+    is_sampled
+}
+
+/// The hidden keys all fall in one bucket, which is then from two to hundreds of pieces.
+#[test]
+fn keys_that_hide_from_the_sample_match() -> Outcome {
+    on_device(|device, stream| {
+        let (len, mut seeds) = (scaled(device, 40_009, 600_011), 0..);
+        for (one_in, spread) in [(1, 0x3f_ffff), (3, 0xff), (7, 0xf_ff00), (19, 0), (61, 0xffff)] {
+            for seed in seeds.by_ref().take(3) {
+                let mut keys = random::<u32>(seed, len);
+                let unseen = keys.iter_mut().zip(sampled(len)).filter(|(_, is_seen)| !is_seen);
+                unseen.step_by(one_in).for_each(|(key, _)| *key = 0x5000_0000 | *key & spread);
+                let wide = keys.iter().map(|&key| u64::from(key) << 20).collect();
+                check_keys::<u32, u32>(stream, seed, keys, None)?;
+                check_keys::<u64, u32>(stream, seed, wide, None)?;
+            }
+        }
+        Ok(())
+    })
+}
+
+/// The bits are in either word or both, and are many, too few for bins, or one digit.
 #[test]
 fn buckets_of_wide_keys_match_for_any_bits() -> Outcome {
     on_device(|device, stream| {
