@@ -27,6 +27,9 @@ GsTotal gs_report(GsTotal carried, GsTotal of_part);
 layout(binding = 0, std430) buffer GsLedger { uint gs_ledger[]; };
 layout(constant_id = 2) const uint GS_NUMBERING = GS_TILES_ARE_DRAWN;
 layout(constant_id = 3) const uint GS_POLLS = 1u;
+// Whether the tree has one level and there is no lead. Few tiles take as long as their code is.
+layout(constant_id = 12) const uint GS_FLAT = 0u;
+const bool GS_IS_FLAT = GS_FLAT != 0u;
 const bool GS_IS_ALONE = GS_NUMBERING == GS_TILE_IS_ALONE;
 
 #define GS_READY 0x80000000u
@@ -52,7 +55,7 @@ uint gs_side_at(uint side) { return GS_LEDGER_HEADER_WORDS + side * gs_job.part.
 
 uint gs_entry_at(uint node) {
     uint tiles = gl_NumWorkGroups.x, level = gs_level_of(node);
-    uint level_at = level == 0u ? 0u : tiles + (level - 1u) * (tiles >> gs_job.part.fan_log);
+    uint level_at = GS_IS_FLAT || level == 0u ? 0u : tiles + (level - 1u) * (tiles >> gs_job.part.fan_log);
     return gs_side_at(gs_side()) + (level_at + gs_index_of(node)) * GS_ENTRY_WORDS;
 }
 
@@ -77,17 +80,19 @@ void gs_publish(uint node, GsTotal total) {
 }
 
 bool gs_try_to_read(uint node, out GsTotal total) {
-    uint at = gs_entry_at(node), top_bits = atomicLoad(gs_ledger[at + GS_TOTAL_WORDS], GS_RELAXED), marks = top_bits;
+    uint at = gs_entry_at(node), words[GS_ENTRY_WORDS];
+    [[unroll]] for (uint word = 0u; word < GS_ENTRY_WORDS; word++) words[word] = atomicLoad(gs_ledger[at + word], GS_RELAXED);
+    uint top_bits = words[GS_TOTAL_WORDS], marks = top_bits;
     GS_EACH_TOTAL_WORD(word) {
-        uint low_bits = atomicLoad(gs_ledger[at + word], GS_RELAXED);
-        total.at[word] = bitfieldInsert(low_bits, top_bits >> word, 31, 1);
-        marks &= low_bits;
+        total.at[word] = bitfieldInsert(words[word], top_bits >> word, 31, 1);
+        marks &= words[word];
     }
     return marks >= GS_READY;
 }
 
 // This invocation's share of a node: one of its children, or GS_NONE.
 uint gs_own_part_of(uint node) {
+    if (GS_IS_FLAT) return gs_rank() < gs_index_of(node) ? gs_node(0u, gs_rank()) : GS_NONE;
     uint log = gs_job.part.fan_log, row = gs_rank() >> log, place = gs_rank() - (row << log);
     if (gs_level_of(node) != GS_ALL_BEFORE) {
         return row == 0u ? gs_node(gs_level_of(node) - 1u, (gs_index_of(node) << log) + place) : GS_NONE;
@@ -122,6 +127,7 @@ uint gs_gather(uint node, out GsTotal total) {
 uint gs_look_back(uint completing, uint tile, out GsTotal total) {
     uint level = 1u, late = GS_NONE;
     total = gs_no_total();
+    if (GS_IS_FLAT) return tile == GS_NONE ? GS_NONE : gs_gather(gs_node(GS_ALL_BEFORE, tile), total);
     for (uint turn = 0u; turn < GS_MOST_TURNS; turn++) {
         uint span_log = level * gs_job.part.fan_log;
         bool completes = completing != GS_NONE && level < gs_job.part.levels && bitfieldExtract(completing + 1u, 0, int(span_log)) == 0u;
@@ -151,7 +157,7 @@ GsTotal gs_carried() {
 uint gs_tile_within(uint tile, uint last) { return tile <= last ? tile : GS_NONE; }
 
 void gs_run(uint number, uint last) {
-    uint lead = gs_job.part.lead, ahead = gs_tile_within(number, last), tile = gs_tile_within(number - lead, last);
+    uint lead = GS_IS_FLAT ? 0u : gs_job.part.lead, ahead = gs_tile_within(number, last), tile = gs_tile_within(number - lead, last);
     uint completing = gs_tile_within(number - lead / 2u, last), folding = ahead == GS_NONE ? tile : ahead, late = GS_NONE;
     bool looks_back = tile == last;
     GsTotal own, before = gs_no_total();

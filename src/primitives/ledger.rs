@@ -192,5 +192,6 @@ pub fn constants(
         abi::TILES_ARE_DRAWN
     };
     let shared = [tiling.shape.threads, tiling.shape.items, numbering, tuning::polls(gpu.info())];
-    (0..).zip(shared.into_iter().chain(own)).collect()
+    let is_flat = tiling.lead == 0 && tiling.tiles(tiling.len) <= tiling.shape.threads.into();
+    (0..).zip(shared.into_iter().chain(own)).chain([(12, is_flat.into())]).collect()
 }
