@@ -6,14 +6,14 @@
 // so it needs only their w, which travels while the dot products do. So an iteration has one exchange.
 //
 // Each invocation has ROWS rows, and keeps the first KEPT entries of each in registers. It also
-// fetches IMPORTS of the elements that its tile needs from others. The host has put the rows
-// in a suitable order, and renumbered the columns so that a tile's own come first and its imports after them.
+// fetches IMPORTS of the elements that its tile needs from others, and sends its first EXPORTS. The host has put the
+// rows in a suitable order, each with its diagonal entry first, and renumbered the columns so that a tile's own come first and its imports after them.
 layout(local_size_x = THREADS) in;
-const uint TILE_ROWS = THREADS * ROWS;
+const uint TILE_ROWS = THREADS * ROWS, MAILED_ROWS = THREADS * EXPORTS;
 
 #define GS_PHASES 2
 #define GS_OVERLAPPED_PHASE 1
-#define GS_MAILBOX_WORDS (TILE_ROWS * WORDS_IN_REAL)
+#define GS_MAILBOX_WORDS (MAILED_ROWS * WORDS_IN_REAL)
 #define GS_EXCHANGES GS_SUM(Real, r_dot_r, 0) GS_SUM(Real, r_dot_w, 0)
 #define GS_STOP_WHEN has_converged
 #include <gridsync/grid_loop.glsl>
@@ -21,13 +21,12 @@ const uint TILE_ROWS = THREADS * ROWS;
 layout(binding = 0) readonly buffer Starts { uint starts[]; };
 layout(binding = 1) readonly buffer Columns { uint columns[]; };
 layout(binding = 2) readonly buffer Values { Real values[]; };
-// For each tile, the rows that it imports, padded with NO_ROW. For each row, whether any tile does.
+// For each tile, the rows that it imports, padded with NO_ROW.
 layout(binding = 3) readonly buffer Imports { uint imports[]; };
-layout(binding = 4) readonly buffer Exports { uint is_exported[]; };
 // For each row, its place in b and the solution.
-layout(binding = 5) readonly buffer Order { uint order[]; };
-layout(binding = 6) readonly buffer B { Real b[]; };
-layout(binding = 7) writeonly buffer Solution { Real solution[]; };
+layout(binding = 4) readonly buffer Order { uint order[]; };
+layout(binding = 5) readonly buffer B { Real b[]; };
+layout(binding = 6) writeonly buffer Solution { Real solution[]; };
 layout(push_constant) uniform Goal { Real largest_r_dot_r; };
 
 const uint NO_ROW = 0xffffffff;
@@ -39,8 +38,8 @@ const uint NO_ROW = 0xffffffff;
 void send_real(uint at, float value) { gs_send(at, value); }
 float peek_real(uint tile, uint at) { return gs_peek_float(tile, at); }
 #else
-void send_real(uint at, double value) { FOR(word, 2) gs_send(word * TILE_ROWS + at, unpackDouble2x32(value)[word]); }
-double peek_real(uint tile, uint at) { return packDouble2x32(uvec2(gs_peek(tile, at), gs_peek(tile, TILE_ROWS + at))); }
+void send_real(uint at, double value) { FOR(word, 2) gs_send(word * MAILED_ROWS + at, unpackDouble2x32(value)[word]); }
+double peek_real(uint tile, uint at) { return packDouble2x32(uvec2(gs_peek(tile, at), gs_peek(tile, MAILED_ROWS + at))); }
 #endif
 
 uint in_tile(uint i) { return i * THREADS + gl_LocalInvocationIndex; }
@@ -48,21 +47,20 @@ uint row_of(uint i) { return gs_tile() * TILE_ROWS + in_tile(i); }
 
 uint kept_columns[ROWS][KEPT], rest[ROWS], ends[ROWS], import_tiles[IMPORTS], import_words[IMPORTS];
 Real kept_values[ROWS][KEPT];
-bool exports[ROWS];
 
 // Rows past the end are empty. Entries are read whether wanted or not, so that no load waits for a test.
+// Clamping a column here spares the loader doing so at each use.
 bool load_matrix() {
     FOR(i, ROWS) {
         uint start = starts[min(row_of(i), order.length())];
         ends[i] = starts[min(row_of(i) + 1, order.length())];
         FOR(k, KEPT) {
-            uint entry = min(start + k, columns.length() - 1), column = columns[entry];
+            uint entry = min(start + k, columns.length() - 1), column = min(columns[entry], THREADS * (ROWS + IMPORTS) - 1);
             Real value = values[entry];
             kept_columns[i][k] = start + k < ends[i] ? column : in_tile(i);
             kept_values[i][k] = start + k < ends[i] ? value : Real(0);
         }
         rest[i] = start + KEPT;
-        exports[i] = is_exported[min(row_of(i), order.length() - 1)] != 0 && row_of(i) < order.length();
     }
     FOR(i, IMPORTS) {
         uint row = imports[gs_tile() * THREADS * IMPORTS + in_tile(i)];
@@ -120,15 +118,17 @@ void move() {
 
 void multiply() {
     FOR(i, ROWS) {
-        w[i] = 0;
-        FOR(k, KEPT) w[i] = fma(kept_values[i][k], scratch_r[kept_columns[i][k]], w[i]);
+        w[i] = kept_values[i][0] * r[i];
+        FOR(k, KEPT) if (k > 0) w[i] = fma(kept_values[i][k], scratch_r[kept_columns[i][k]], w[i]);
         for (uint entry = rest[i]; LONGEST_ROW > KEPT && entry < ends[i]; entry++) {
             w[i] = fma(values[entry], scratch_r[columns[entry]], w[i]);
         }
+        if (i < EXPORTS) send_real(in_tile(i), w[i]);
+        // A compiler would otherwise put the mail off until every row is done.
+        if (i + 1 == EXPORTS) controlBarrier(gl_ScopeSubgroup, gl_ScopeSubgroup, gl_StorageSemanticsShared, gl_SemanticsAcquireRelease);
         gs_contribute(r_dot_r, r[i] * r[i]);
         gs_contribute(r_dot_w, r[i] * w[i]);
     }
-    FOR(i, ROWS) if (exports[i]) send_real(in_tile(i), w[i]);
 }
 
 // All that can wait is done while the dot products travel.

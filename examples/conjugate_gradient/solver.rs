@@ -20,7 +20,6 @@ pub struct ConjugateGradient<T> {
     columns: Buffer<u32>,
     values: Buffer<T>,
     imports: Buffer<u32>,
-    is_exported: Buffer<u32>,
     iterations: GridLoop,
 }
 
@@ -59,6 +58,7 @@ impl<T: Real> ConjugateGradient<T> {
             ("THREADS", threads),
             ("ROWS", tile_rows / threads),
             ("IMPORTS", imports_each),
+            ("EXPORTS", tiles.most_exports.div_ceil(threads).max(1)),
             ("LONGEST_ROW", longest_row),
             ("KEPT", longest_row.clamp(1, MOST_ENTRIES_KEPT)),
         ];
@@ -69,9 +69,8 @@ impl<T: Real> ConjugateGradient<T> {
             sizes.into_iter().fold(source, |source, (name, size)| source.define(name, size)),
         )?;
 
-        let (mut imports, mut is_exported) = (Vec::new(), vec![0u32; rows]);
+        let mut imports = Vec::new();
         for of_tile in &tiles.imports {
-            of_tile.iter().for_each(|&row| is_exported[row as usize] = 1);
             imports.extend(
                 of_tile
                     .iter()
@@ -87,7 +86,6 @@ impl<T: Real> ConjugateGradient<T> {
             columns: stream.upload(&tiles.matrix.columns)?,
             values: stream.upload(&tiles.matrix.values)?,
             imports: stream.upload(&imports)?,
-            is_exported: stream.upload(&is_exported)?,
             iterations: stream.grid_loop(&kernel, Grid::groups(tiles.imports.len()))?,
         })
     }
@@ -101,14 +99,13 @@ impl<T: Real> ConjugateGradient<T> {
         goal: f64,
         most_iterations: u64,
     ) -> Result<LoopRun> {
-        let Self { x, order, starts, columns, values, imports, is_exported, iterations } = self;
+        let Self { x, order, starts, columns, values, imports, iterations } = self;
         iterations.restart_at(0);
         let args = (
             &*starts,
             &*columns,
             &*values,
             &*imports,
-            &*is_exported,
             &*order,
             b,
             x,

@@ -121,7 +121,7 @@ impl<'a> Driver<'a> {
         }
         if !has_ended {
             self.open_slice(0)?;
-            self.feed.end(self.next())?;
+            self.feed.end(self.next(), 0, true)?;
             self.close_slice()?;
         }
         Ok(LoopReport { next_step: self.course.next_step, ..self.report })
@@ -191,8 +191,8 @@ impl<'a> Driver<'a> {
             }
             Err(_) => self.feed.split_steps(self.next(), steps)?,
         }
-        if is_last {
-            self.feed.end(self.next().plus(steps.into()))?;
+        if is_last || self.tiles.forms.shape.can_stop {
+            self.feed.end(self.next().plus(steps.into()), steps, is_last)?;
         }
         let outcome = self.close_slice()?;
 
@@ -206,7 +206,7 @@ impl<'a> Driver<'a> {
             }
         };
         self.note_steps(taken, choice.err(), start.elapsed());
-        Ok(is_last && outcome == Outcome::Whole)
+        Ok(is_last && outcome == Outcome::Whole || self.report.ending == Ending::Stopped)
     }
 
     fn lull(&self) -> u32 {

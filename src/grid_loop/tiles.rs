@@ -107,9 +107,12 @@ impl<'a> Feed<'a> {
         self.stage(abi::STAGE_NEW_SLICE, first, 0)
     }
 
-    /// It does nothing unless the slice before it is whole.
-    pub fn end(&self, next: Step) -> Result<()> {
-        self.stage(abi::STAGE_END, next, 0)
+    /// After a slice of so many steps. It does nothing unless the tiles stopped in it, or it is whole and the last.
+    pub fn end(&self, next: Step, steps: u32, is_last: bool) -> Result<()> {
+        let stage = if is_last { abi::STAGE_END } else { abi::STAGE_END_IF_STOPPED };
+        let pushed = self.pushed(next).with(abi::PUSHED_STAGE, stage);
+        let pushed = pushed.with(abi::PUSHED_SLICE_STEPS, steps);
+        self.dispatch(&self.tiles.stages, self.tiles.plan.groups, pushed)
     }
 
     pub fn split_steps(&self, first: Step, steps: u32) -> Result<()> {

@@ -20,10 +20,20 @@ uint gs_subgroup = gs_shuns_subgroups ? gl_LocalInvocationIndex : gl_SubgroupID;
 uint gs_subgroups = gs_shuns_subgroups ? gs_threads : gl_NumSubgroups;
 bool gs_leads_subgroup = gs_shuns_subgroups || gl_SubgroupInvocationID == 0u;
 
-// Gathering subgroups take the tiles in turn, and their lanes do likewise.
-uint gs_gatherers = min(gs_subgroups, GS_MOST_GATHERERS);
+// Gathering subgroups take the tiles in turn, and their lanes do likewise. Four are quicker than more, if they are enough.
+uint gs_gatherers = min(gs_subgroups, gs_tiles() <= 4u * gl_SubgroupSize ? 4u : GS_MOST_GATHERERS);
 uint gs_first_to_gather = (gs_shuns_subgroups ? 0u : gl_SubgroupInvocationID) * gs_gatherers + gs_subgroup;
 uint gs_gather_stride = (gs_shuns_subgroups ? 1u : gs_lanes) * gs_gatherers;
+
+// Beyond this many resident tiles, it is quicker for one to gather the contributions and post the totals.
+#define GS_MOST_TILES_GATHERING 300u
+bool gs_is_relayed = gs_is_resident && gs_tiles() > GS_MOST_TILES_GATHERING, gs_relays = gs_is_relayed && gs_tile() == 0u;
+// The tiles whose posts this one gathers.
+uint gs_gather_start = gs_is_relayed != gs_relays ? gs_tiles() : 0u, gs_gather_count = gs_is_relayed != gs_relays ? 1u : gs_tiles();
+
+// An invocation with none left to gather reads the last again.
+uint gs_tile_to_gather(uint skip) { return gs_gather_start + min(skip + gs_first_to_gather, gs_gather_count - 1u); }
+uint gs_first_gathered = gs_tile_to_gather(0u);
 
 // Between dispatches, the host's barriers do the work of fences.
 bool gs_is_fenced() { return gs_is_resident && gs_phase_is_among(gs_phases_with_barriers); }
@@ -101,38 +111,42 @@ void gs_post_totals() {
     GS_FOR_EACH_EXCHANGE_OF_PHASE(i) gs_post_for(gs_tiles(), i, gs_totals[i]);
 }
 
-void gs_gather_in_subgroup(uint first, uint count) {
+void gs_gather_in_subgroup() {
     uvec2 folded[GS_EXCHANGE_ROOM], received[GS_EXCHANGE_ROOM];
     GS_FOR_EACH_EXCHANGE(i) folded[i] = uvec2(0u);
-    for (uint tile = gs_first_to_gather; tile < count; tile += gs_gather_stride) {
-        uint at = gs_contributions_of(first + tile, gs_step());
+    // All lanes go round together, which takes less code than if each had its own count.
+    uint skip = 0u, tile = gs_first_gathered;
+    do {
+        uint at = gs_contributions_of(tile, gs_step()), is_wanted = uint(skip + gs_first_to_gather < gs_gather_count);
         do {
             GS_FOR_EACH_EXCHANGE_OF_PHASE(i) {
                 received[i].x = gs_read_mail(at + 2u * i, gs_turn());
                 received[i].y = gs_is_wide(gs_kinds[i]) ? gs_read_mail(at + 2u * i + 1u, gs_turn()) : 0u;
             }
         } while (gs_is_late(GS_WAIT_TILES));
-        GS_FOR_EACH_EXCHANGE_OF_PHASE(i) folded[i] = gs_combine(gs_kinds[i], folded[i], received[i]);
-    }
+        GS_FOR_EACH_EXCHANGE_OF_PHASE(i) folded[i] = gs_combine(gs_kinds[i], folded[i], received[i] * is_wanted);
+        skip += gs_gather_stride;
+        tile = gs_tile_to_gather(skip);
+    } while (skip < gs_gather_count);
     if (gs_is_fenced()) gs_acquire();
     GS_FOR_EACH_EXCHANGE_OF_PHASE(i) folded[i] = gs_combine_subgroup(gs_kinds[i], folded[i]);
     if (!gs_leads_subgroup) return;
-    uint parity = gs_steps_taken % 2u, four = gs_subgroup / 4u, within = gs_subgroup % 4u;
+    uint parity = gs_steps_taken % 2u, four = gs_subgroup / 4u % (GS_MOST_GATHERERS / 4u), within = gs_subgroup % 4u;
     GS_FOR_EACH_EXCHANGE_OF_PHASE(i) {
         gs_gathered[parity][2u * i][four][within] = folded[i].x;
         if (gs_is_wide(gs_kinds[i])) gs_gathered[parity][2u * i + 1u][four][within] = folded[i].y;
     }
 }
 
-// Sets the totals from what `count` tiles posted. Every invocation calls it.
-void gs_gather(uint first, uint count) {
-    if (gs_subgroup < gs_gatherers) gs_gather_in_subgroup(first, count);
+// Sets the totals from what the tiles posted. Every invocation calls it.
+void gs_gather() {
+    if (gs_subgroup < gs_gatherers) gs_gather_in_subgroup();
     gs_sync_tile();
     uint parity = gs_steps_taken % 2u;
-    GS_FOR_EACH_EXCHANGE_OF_PHASE(i) {
-        [[unroll]] for (uint at = 0u; at < GS_MOST_GATHERERS; at += 4u) {
+    [[unroll]] for (uint at = 0u; at < GS_MOST_GATHERERS; at += 4u) {
+        if (at == 0u || at < gs_gatherers) GS_FOR_EACH_EXCHANGE_OF_PHASE(i) {
             uvec4 high = gs_gathered[parity][2u * i][at / 4u], low = gs_gathered[parity][2u * i + 1u][at / 4u];
-            gs_fold_four(gs_kinds[i], gs_totals[i], high, low, at, gs_gatherers);
+            gs_fold_four(gs_kinds[i], gs_totals[i], high, low, at, min(gs_subgroups, GS_MOST_GATHERERS));
         }
     }
 }

@@ -6,8 +6,6 @@
 #include <gridsync/loop/pace.glsl>
 
 #define GS_ROLL_ABORTED 0x80000000u
-// Beyond this many tiles, it is quicker for one to gather the contributions and post the totals.
-#define GS_MOST_TILES_GATHERING 300u
 
 shared bool gs_slice_is_committed;
 
@@ -35,9 +33,8 @@ bool gs_answer_roll() {
 }
 
 void gs_gather_totals() {
-    bool is_relayed = gs_tiles() > GS_MOST_TILES_GATHERING, gathers_all = !is_relayed || gs_tile() == 0u;
-    gs_gather(gathers_all ? 0u : gs_tiles(), gathers_all ? gs_tiles() : 1u);
-    if (is_relayed && gathers_all) gs_post_totals();
+    gs_gather();
+    if (gs_relays) gs_post_totals();
 }
 
 void gs_take_resident_step() {

@@ -42,7 +42,7 @@ void gs_run_split_phase(uint phase) {
 void gs_run_combine(uint stage) {
     if (gs_has_stopped(false)) return;
     gs_own_phase = stage - GS_STAGE_COMBINE;
-    gs_gather(0u, gs_tiles());
+    gs_gather();
     if (gl_LocalInvocationIndex == 0u) GS_FOR_EACH_EXCHANGE_OF_PHASE(i) gs_save_total(i);
 }
 
@@ -54,9 +54,11 @@ void gs_run_begin() {
     gs_save_all_state(gl_LocalInvocationIndex);
 }
 
-// The host queues it behind what should be a run's last slice, so it does nothing if that ended early.
+// The host queues it behind any slice that may be a run's last, with the number of the step after that slice.
 void gs_run_end() {
-    if (gs_left_before() != ~0u) return;
+    bool is_whole = gs_left_before() == ~0u, has_stopped = atomicLoad(gs_control[GS_CONTROL_STOPPED], GS_RELAXED) == gs_tiles();
+    if (is_whole ? gs_pushed[GS_PUSHED_STAGE] != GS_STAGE_END : !has_stopped) return;
+    if (!is_whole) gs_steps_taken = gs_left_before() - gs_pushed[GS_PUSHED_SLICE_STEPS];
     gs_load_state(gl_LocalInvocationIndex);
     gs_load_totals();
     barrier();
@@ -69,7 +71,7 @@ void gs_run_stage() {
     uint stage = gs_pushed[GS_PUSHED_STAGE];
     if (stage < GS_STAGE_BEGIN) gs_run_combine(stage);
     else if (stage == GS_STAGE_BEGIN) gs_run_begin();
-    else if (stage == GS_STAGE_END) gs_run_end();
+    else if (stage == GS_STAGE_END || stage == GS_STAGE_END_IF_STOPPED) gs_run_end();
     else if (stage == GS_STAGE_NEW_SLICE) gs_clear_control(GS_CONTROL_TOTALS);
     else gs_age_mail(stage == GS_STAGE_AGE_MAIL);
     if (stage == GS_STAGE_NEW_LOOP) gs_clear_control(GS_CONTROL_WORDS);
