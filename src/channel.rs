@@ -2,9 +2,8 @@
 
 use bytemuck::Pod;
 
-use crate::kernel::{FlagRole, Ring};
-use crate::shader::abi;
-use crate::{Arg, Error, Flag, Result, Stream};
+use crate::kernel::Ring;
+use crate::{Arg, Buffer, Error, Result, Stream};
 
 /// A lap of the ring must fit one axis of a dispatch on any device.
 const MAX_SLOTS: u32 = 65_535;
@@ -13,7 +12,7 @@ const MAX_SLOTS: u32 = 65_535;
 /// a `GS_CHANNEL` of `<gridsync/channel.glsl>`.
 #[derive(Debug)]
 pub struct Channel<T> {
-    slots: Flag<T>,
+    slots: Buffer<T>,
     ring: Ring,
 }
 
@@ -26,9 +25,12 @@ impl Stream {
             return Err(Error::Zero { what: "a channel's number of slots, and their length," });
         }
         Error::check_limit(slots as u64, MAX_SLOTS, || "a channel's number of slots".into())?;
+        let len = slots.saturating_mul(slot_len);
+        let most =
+            self.device().info().limits.storage_binding_bytes as usize / size_of::<T>().max(1);
+        Error::check_limit(len as u64, most as u64, || "the length of a channel's ring".into())?;
         Ok(Channel {
-            slots: self
-                .flag(slots.saturating_mul(slot_len), slots * abi::CHANNEL_FLAG_STRIDE as usize)?,
+            slots: self.zeros(len)?,
             ring: Ring { slots: slots as u32, slot_len: slot_len as u32 },
         })
     }
@@ -36,7 +38,6 @@ impl Stream {
 
 impl<'a, T: Pod> From<&'a mut Channel<T>> for Arg<'a> {
     fn from(channel: &'a mut Channel<T>) -> Self {
-        channel.slots.start_use();
-        channel.slots.lend(FlagRole::Channel(channel.ring))
+        Arg::channel(channel.slots.view_mut(), channel.ring)
     }
 }

@@ -48,12 +48,12 @@ impl<T: Pod> Flag<T> {
         self.payload.view_mut()
     }
 
-    pub(crate) fn start_use(&mut self) {
+    fn start_use(&mut self) {
         *self.producers.get_mut() = 0;
         *self.side.get_mut() ^= 1;
     }
 
-    pub(crate) fn lend<'a>(&'a self, role: FlagRole<'a>) -> Arg<'a> {
+    fn lend<'a>(&'a self, role: FlagRole<'a>) -> Arg<'a> {
         // A node that is captured again must still match the other half.
         if Tape::is_running() && !matches!(role, FlagRole::Consumer(_)) {
             self.side.store(0, Ordering::Relaxed);

@@ -115,7 +115,6 @@ fn awaited(detail: u32) -> &'static str {
         abi::WAIT_GRID_JOIN => "the grid to form",
         abi::WAIT_GRID_BARRIER => "the others at the grid barrier",
         abi::WAIT_FLAG => "a flag that was not set",
-        abi::WAIT_CHANNEL => "its slot of the channel",
         abi::WAIT_MAIL => "a word that was not sent in the phase before",
         abi::WAIT_AUTHORS => "what its call of gs_try_again() was for",
         _ => "the other tiles",

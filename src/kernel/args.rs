@@ -26,6 +26,7 @@ pub(super) enum Payload<'a> {
     Buffer(Loan<'a>),
     List(Loan<'a>),
     Flag(Box<FlagLoan<'a>>),
+    Channel(Loan<'a>, Ring),
     Image(Loan<'a>, Option<Sampler>),
     Sampler(Sampler),
     /// From [`Uses`].
@@ -39,7 +40,7 @@ pub struct Loan<'a> {
     pub mode: Mode,
 }
 
-/// A flag or channel, as one launch gets it.
+/// A flag, as one launch gets it.
 #[derive(Clone, Copy)]
 pub struct FlagLoan<'a> {
     pub payload: RegionRef<'a>,
@@ -54,7 +55,6 @@ pub enum FlagRole<'a> {
     Whole,
     Producer(&'a AtomicU32),
     Consumer(&'a AtomicU32),
-    Channel(Ring),
 }
 
 /// Passes any plain value: a struct as a push constant, as all of them, or as a uniform block.
@@ -130,6 +130,11 @@ impl<'a> Arg<'a> {
         Self { ty: HostType::of::<T>(), payload: Payload::Flag(Box::new(loan)) }
     }
 
+    pub(crate) fn channel<T: Pod>(slots: ViewMut<'a, T>, ring: Ring) -> Self {
+        let loan = Loan { region: slots.region(), mode: Mode::Update };
+        Self { ty: HostType::of::<T>(), payload: Payload::Channel(loan, ring) }
+    }
+
     pub(crate) fn image(region: RegionRef<'a>, mode: Mode, sampler: Option<Sampler>) -> Self {
         Self { ty: HostType::of::<()>(), payload: Payload::Image(Loan { region, mode }, sampler) }
     }
@@ -152,6 +157,7 @@ impl<'a> Arg<'a> {
         match &self.payload {
             Payload::Value(_) => format!("a {bytes}-byte `{name}`"),
             Payload::List(_) => format!("an append list of {bytes}-byte `{name}`"),
+            Payload::Channel(..) => format!("a channel of {bytes}-byte `{name}`"),
             Payload::Sampler(_) => "a sampler".into(),
             Payload::Image(loan, sampler) => {
                 let image =
@@ -166,7 +172,6 @@ impl<'a> Arg<'a> {
                     FlagRole::Whole => "a whole flag",
                     FlagRole::Producer(_) => "the producer half of a flag",
                     FlagRole::Consumer(_) => "the consumer half of a flag",
-                    FlagRole::Channel(_) => "a channel",
                 };
                 format!("{what} of {bytes}-byte `{name}`")
             }

@@ -28,6 +28,8 @@ pub struct Bound<'a> {
     pub samplers: Vec<Sampler>,
     /// Their payloads are among the descriptors, and their words follow those.
     pub flags: Vec<FlagLoan<'a>>,
+    /// That of the channel among the descriptors.
+    pub ring: Option<super::Ring>,
     /// Reached by pointer.
     pub others: SmallVec<[Loan<'a>; 2]>,
     pub constants: SmallVec<[u8; 128]>,
@@ -141,6 +143,10 @@ impl<'a> Bound<'a> {
             {
                 storage(loan)?
             }
+            (ParameterKind::Channel { .. }, &Payload::Channel(loan, ring)) if fits_block() => {
+                storage(loan)?;
+                self.ring = Some(ring);
+            }
             (_, Payload::Flag(flag)) if fits_block() && pairing.takes(flag.role) => {
                 if matches!(flag.role, FlagRole::Consumer(producers) if producers.load(Ordering::Relaxed) == 0)
                 {
@@ -249,7 +255,6 @@ impl<'a> Pairing<'_, 'a> {
 
     fn takes(self, role: FlagRole<'_>) -> bool {
         match (self.parameter.kind, role) {
-            (ParameterKind::Channel { .. }, role) => matches!(role, FlagRole::Channel(_)),
             (ParameterKind::Flag { .. }, FlagRole::Consumer(_)) => {
                 self.parameter.access == Access::Read
             }

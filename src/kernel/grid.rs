@@ -152,7 +152,13 @@ impl Grid {
             (_, _, Some(Ring { slots, slot_len })) => {
                 let items = self.tickets_for(program)?;
                 let slots = slots.min(items);
-                let plan = Plan::of_tickets(program, 2 * items.next_multiple_of(slots), slots);
+                // A ticket takes a slot's items in a loop, unless the driver would cut that short.
+                let laps = if program.pipeline.gpu().cuts_long_loops() {
+                    items.div_ceil(slots)
+                } else {
+                    1
+                };
+                let plan = Plan::of_tickets(program, laps * slots, slots);
                 let pushed =
                     plan.pushed.with(abi::PUSHED_ITEMS, items).with(abi::PUSHED_SLOTS, slots);
                 Plan { pushed: pushed.with(abi::PUSHED_SLOT_LEN, slot_len), ..plan }

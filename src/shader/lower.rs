@@ -146,7 +146,9 @@ impl Shader {
         if !reserved.is_empty() || *is_declared && self.usage.has_device_fence {
             let scope = match &self.grid_loop {
                 Some(grid_loop) => grid_loop.coherence(),
-                None => self.usage.has_device_fence.then_some(Scope::Device),
+                None if self.usage.has_device_fence => Some(Scope::Device),
+                None => (self.interface().kind == super::KernelKind::Channel)
+                    .then_some(Scope::Workgroup),
             };
             if let Some(scope) = scope {
                 passes::make_coherent(&mut module, types, &self.usage, bindings, scope)?;

@@ -15,7 +15,7 @@ pub struct Reserved {
     /// The pattern state and alarm, by reserved binding, where the code uses them.
     pub state: Vec<(u32, Id)>,
     pub pushed: Option<Id>,
-    /// The words of each flag or channel, by set and binding.
+    /// The words of each flag and the mark of each channel, by set and binding.
     flags: Vec<((u32, u32), Id)>,
     /// A grid loop's buffers, by reserved binding.
     of_loop: Vec<(u32, Id)>,
@@ -103,11 +103,15 @@ impl Reserved {
                 Owner::Flag;
 
             let parameter = &mut parameters[at];
+            if set == abi::CHANNEL_SET {
+                if usage.access(words).is_some() {
+                    return Err(is_taken(set));
+                }
+                parameter.kind = ParameterKind::Channel { binding };
+                continue;
+            }
             parameter.access = parameter.access.max(usage.access(words).unwrap_or(Access::Read));
-            parameter.kind = match set {
-                abi::FLAG_SET => ParameterKind::Flag { binding },
-                _ => ParameterKind::Channel { binding },
-            };
+            parameter.kind = ParameterKind::Flag { binding };
             bindings.push(hidden(words, parameter.access, Owner::Flag));
         }
 

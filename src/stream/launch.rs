@@ -36,11 +36,7 @@ impl Stream {
             return Err(Error::WrongGrid { kernel: program.interface.name.clone(), expected });
         }
         let bound = Bound::new(program, args)?;
-        let ring = bound.flags.iter().find_map(|flag| match flag.role {
-            FlagRole::Channel(ring) => Some(ring),
-            _ => None,
-        });
-        let Some(plan) = grid.plan(program, ring)? else { return Ok(()) };
+        let Some(plan) = grid.plan(program, bound.ring)? else { return Ok(()) };
 
         let limits = &self.device.info().limits;
         let folded = plan

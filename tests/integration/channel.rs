@@ -74,7 +74,7 @@ fn every_item_passes_once_through_a_ring_that_is_used_again() -> Outcome {
 }
 
 #[test]
-fn without_a_promise_of_progress_the_two_sides_take_turns() -> Outcome {
+fn a_channel_needs_no_promise_of_progress() -> Outcome {
     on_own_device(DeviceOptions::without_progress, check_every_count)
 }
 

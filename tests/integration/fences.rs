@@ -57,7 +57,7 @@ fn check_hand_offs(by: &str, play: impl Fn(&mut Game<'_>) -> Result<()>) -> Outc
                 let [stale, checks, players, ..] = stream.download(&*tally)?[..] else {
                     unreachable!()
                 };
-                // A channel's workgroups come and go, so it counts none.
+                // A channel has no pairs, so it counts none.
                 let played = if players == 0 { pairs as u32 } else { players.div_ceil(2) };
                 assert_eq!(
                     (stale, checks),
@@ -81,7 +81,7 @@ fn a_flag_releases_what_was_written() -> Outcome {
 }
 
 #[test]
-fn a_channel_releases_what_was_written() -> Outcome {
+fn a_channel_consumes_what_was_produced() -> Outcome {
     check_hand_offs("BY_CHANNEL", |game| {
         let Game { stream, kernel, pairs, span, rounds, .. } = *game;
         let mut channel = stream.channel::<u32>(pairs, span)?;

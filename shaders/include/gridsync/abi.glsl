@@ -3,7 +3,7 @@
 #define GS_ABI_GLSL
 
 // The descriptor sets through which patterns get their state. Kernels may not use them themselves.
-// In the first two, a binding holds the flags of the kernel's binding with the same number.
+// In the first two, a binding marks the kernel's binding with the same number as a channel, or holds its flags.
 #define GS_CHANNEL_SET 29
 #define GS_FLAG_SET 30
 #define GS_RESERVED_SET 31
@@ -104,10 +104,9 @@
 #define GS_WAIT_GRID_JOIN 0
 #define GS_WAIT_GRID_BARRIER 1
 #define GS_WAIT_FLAG 2
-#define GS_WAIT_CHANNEL 3
-#define GS_WAIT_MAIL 4
-#define GS_WAIT_TILES 5
-#define GS_WAIT_AUTHORS 6
+#define GS_WAIT_MAIL 3
+#define GS_WAIT_TILES 4
+#define GS_WAIT_AUTHORS 5
 
 // An append list's count comes first. Its items start here, where any device can bind them.
 #define GS_LIST_HEADER_BYTES 256
@@ -117,8 +116,6 @@
 #define GS_FLAGS_STARTED 0
 #define GS_FLAGS_NEWS 1
 #define GS_FLAGS_FIRST 32
-// A channel's slots use every so many flags, so that their polls do not queue behind each other.
-#define GS_CHANNEL_FLAG_STRIDE 32
 
 // The operators and types of numbers.glsl. The 64-bit types come last.
 #define GS_OPERATOR_SUM 0

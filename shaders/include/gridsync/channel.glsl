@@ -6,13 +6,12 @@
 //
 // The kernel has no main, and its grid is the number of items. A whole workgroup makes each call.
 //
-// Tickets go round the ring, filling it on one lap and emptying it on the next. Each waits only for
-// the ticket that had its slot the lap before, so any number of running workgroups will do. On a
-// device with no promise of progress, each lap is a dispatch.
+// A slot is being either filled or emptied, so one workgroup does both in turn. None then waits for another, and an
+// item need not leave its multiprocessor.
 #ifndef GS_CHANNEL_GLSL
 #define GS_CHANNEL_GLSL
 
-#include <gridsync/flag.glsl>
+#include <gridsync/fence.glsl>
 #include <gridsync/ticket.glsl>
 
 void gs_produce(uint item, uint at);
@@ -24,23 +23,19 @@ uint gs_items() { return gs_pushed[GS_PUSHED_ITEMS]; }
 // The number of elements in a slot.
 uint gs_slot_len() { return gs_pushed[GS_PUSHED_SLOT_LEN]; }
 
-#define GS_CHANNEL(BINDING, T, name)                                                         \
-    GS_DECLARE_FLAGS(GS_CHANNEL_SET, BINDING, T, name)                                       \
-    GS_DEFINE_WAIT(name, GS_WAIT_CHANNEL)                                                    \
-    GS_DEFINE_SET(name)                                                                      \
-    bool gs_await_slot(uint gs_flag, uint gs_laps) { return name##_wait(gs_flag, gs_laps); } \
-    void gs_pass_slot_on(uint gs_flag) { name##_set(gs_flag); }
-
-bool gs_await_slot(uint flag, uint laps);
-void gs_pass_slot_on(uint flag);
+// The second block only tells the loader which binding is the channel.
+#define GS_CHANNEL(BINDING, T, name)                                               \
+    layout(binding = BINDING, std430) buffer GsPayload_##name { T items[]; } name; \
+    layout(set = GS_CHANNEL_SET, binding = BINDING, std430) buffer GsMark_##name { uint gs_mark_##name[]; };
 
 void main() {
-    uint slots = gs_pushed[GS_PUSHED_SLOTS], slot = gs_ticket() % slots, lap = gs_ticket() / slots;
-    uint item = lap / 2u * slots + slot, flag = slot * GS_CHANNEL_FLAG_STRIDE;
-    if (item >= gs_items() || !gs_await_slot(flag, lap)) return;
-    if (lap % 2u == 0u) gs_produce(item, slot * gs_slot_len());
-    else gs_consume(item, slot * gs_slot_len());
-    gs_pass_slot_on(flag);
+    uint at = gs_ticket() % gs_pushed[GS_PUSHED_SLOTS] * gs_slot_len();
+    for (uint item = gs_ticket(); item < gs_items(); item += gs_tickets()) {
+        gs_produce(item, at);
+        gs_workgroup_sync();
+        gs_consume(item, at);
+        gs_workgroup_sync();
+    }
 }
 
 #endif

@@ -17,18 +17,18 @@
 shared bool gs_flag_was_set;
 
 // The consumer never writes its payload, so the loader would not make it coherent.
-#define GS_DECLARE_FLAGS(SET, BINDING, T, name)                                                     \
-    layout(binding = BINDING, std430) devicecoherent buffer GsPayload_##name { T items[]; } name;   \
-    layout(set = SET, binding = BINDING, std430) buffer GsFlags_##name { uint gs_flags_##name[]; }; \
-                                                                                                    \
-    bool gs_has_flag_##name(uint gs_flag) {                                                         \
-        bool gs_exists = gs_flag < uint(gs_flags_##name.length() - GS_FLAGS_FIRST);                 \
-        if (!gs_exists) gs_fault(GS_FAULT_MISUSE, GS_MISUSE_NO_SUCH_FLAG, 0u);                      \
-        return gs_exists;                                                                           \
+#define GS_DECLARE_FLAGS(BINDING, T, name)                                                                  \
+    layout(binding = BINDING, std430) devicecoherent buffer GsPayload_##name { T items[]; } name;           \
+    layout(set = GS_FLAG_SET, binding = BINDING, std430) buffer GsFlags_##name { uint gs_flags_##name[]; }; \
+                                                                                                            \
+    bool gs_has_flag_##name(uint gs_flag) {                                                                 \
+        bool gs_exists = gs_flag < uint(gs_flags_##name.length() - GS_FLAGS_FIRST);                         \
+        if (!gs_exists) gs_fault(GS_FAULT_MISUSE, GS_MISUSE_NO_SUCH_FLAG, 0u);                              \
+        return gs_exists;                                                                                   \
     }
 
 // The budget starts again whenever any of the flags is set, since a long chain of waits is no fault.
-#define GS_DEFINE_WAIT(name, WAITED_FOR)                                                        \
+#define GS_DEFINE_WAIT(name)                                                                    \
     bool gs_poll_##name(uint gs_flag, uint gs_times) {                                          \
         uint gs_polls = 0u, gs_news = 0u;                                                       \
         for (;;) {                                                                              \
@@ -38,7 +38,7 @@ shared bool gs_flag_was_set;
             uint gs_latest = atomicLoad(gs_flags_##name[GS_FLAGS_NEWS], GS_RELAXED);            \
             if (gs_latest != gs_news) gs_polls = GS_POLLS_BETWEEN_CHECKS;                       \
             gs_news = gs_latest;                                                                \
-            if (!gs_may_go_on(gs_polls, WAITED_FOR, GS_WORKGROUP_NUMBER)) return false;         \
+            if (!gs_may_go_on(gs_polls, GS_WAIT_FLAG, GS_WORKGROUP_NUMBER)) return false;       \
         }                                                                                       \
         gs_acquire();                                                                           \
         return true;                                                                            \
@@ -64,8 +64,8 @@ shared bool gs_flag_was_set;
 
 // A consumer on another queue starts once all of the producer has, so it cannot crowd the producer out.
 #define GS_PRODUCER_FLAG(BINDING, T, name)                                                               \
-    GS_DECLARE_FLAGS(GS_FLAG_SET, BINDING, T, name)                                                      \
-    GS_DEFINE_WAIT(name, GS_WAIT_FLAG)                                                                   \
+    GS_DECLARE_FLAGS(BINDING, T, name)                                                                   \
+    GS_DEFINE_WAIT(name)                                                                                 \
     GS_DEFINE_SET(name)                                                                                  \
                                                                                                          \
     bool gs_announce_##name() {                                                                          \
@@ -74,8 +74,8 @@ shared bool gs_flag_was_set;
     }                                                                                                    \
     bool gs_announced_##name = gs_announce_##name();
 
-#define GS_CONSUMER_FLAG(BINDING, T, name)          \
-    GS_DECLARE_FLAGS(GS_FLAG_SET, BINDING, T, name) \
-    GS_DEFINE_WAIT(name, GS_WAIT_FLAG)
+#define GS_CONSUMER_FLAG(BINDING, T, name) \
+    GS_DECLARE_FLAGS(BINDING, T, name)     \
+    GS_DEFINE_WAIT(name)
 
 #endif

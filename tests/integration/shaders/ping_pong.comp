@@ -51,6 +51,7 @@ void gs_produce(uint item, uint at) { write(at / gs_slot_len(), item + 1); }
 void gs_consume(uint item, uint at) {
     check(at / gs_slot_len(), item + 1);
     report(0);
+    own_checks = 0;
 }
 #else
 // A player with no partner takes both sides.
