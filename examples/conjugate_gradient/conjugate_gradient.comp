@@ -107,7 +107,6 @@ void move() {
     alpha = gs_step() == 0 ? Real(0) : last_r_dot_r / curvature;
     FOR(i, ROWS) {
         s[i] = fma(beta, s[i], w[i]);
-        p[i] = fma(beta, p[i], r[i]);
         scratch_r[in_tile(i)] = r[i] = fma(-alpha, s[i], r[i]);
     }
     FOR(i, IMPORTS) {
@@ -133,7 +132,12 @@ void multiply() {
 
 // All that can wait is done while the dot products travel.
 void catch_up() {
-    FOR(i, ROWS) x[i] = fma(alpha, p[i], x[i]);
+    Real beta = last_r_dot_r * over_r_dot_r;
+    FOR(i, ROWS) {
+        Real last_r = fma(alpha, s[i], r[i]);
+        p[i] = fma(beta, p[i], last_r);
+        x[i] = fma(alpha, p[i], x[i]);
+    }
     over_r_dot_r = gs_step() == 0 ? Real(0) : 1 / last_r_dot_r;
     over_alpha = curvature * over_r_dot_r;
     do {
