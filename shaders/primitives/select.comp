@@ -23,10 +23,11 @@
 #include "part.glsl"
 #include "total.glsl"
 
+struct GsPlaces { uint count_at, count_words, window, window_log; };
 layout(push_constant) uniform GsJob {
     GsPart part;
     uvec2 inputs_at[GS_INPUTS], outputs_at[GS_OUTPUTS];
-    uint count_at, count_words, window, window_log;
+    GsPlaces places;
 } gs_job;
 layout(binding = 2, std430) writeonly buffer GsCount { uint gs_count[]; };
 layout(constant_id = 4) const uint GS_FIRST_UNITS = 1u;
@@ -88,8 +89,8 @@ bool gs_start_in_window(uint array, out uint start) {
         uint borrow, low = usubBorrow(gs_job.part.first, earlier.x, borrow);
         earlier = uvec2(low, gs_job.part.first_high - earlier.y - borrow);
     }
-    start = earlier.x - (gs_job.window << gs_job.window_log);
-    return gs_job.window - (earlier.y << 32u - gs_job.window_log | earlier.x >> gs_job.window_log) < 2u;
+    start = earlier.x - (gs_job.places.window << gs_job.places.window_log);
+    return gs_job.places.window - (earlier.y << 32u - gs_job.places.window_log | earlier.x >> gs_job.places.window_log) < 2u;
 }
 
 bool gs_has_work() {
@@ -116,7 +117,7 @@ void gs_write_units(uint array, GsCut cut, uint unit, uint chosen, uint at) {
         bool is_chosen = (chosen & 1u << item) != 0u;
         uvec4 lanes = subgroupBallot(is_chosen);
         uint own = at + subgroupBallotExclusiveBitCount(lanes);
-        gs_write_output_if(is_chosen && own < 1u << gs_job.window_log, array, cut, own, unit, gs_units[item]);
+        gs_write_output_if(is_chosen && own < 1u << gs_job.places.window_log, array, cut, own, unit, gs_units[item]);
         at += subgroupBallotBitCount(lanes);
     }
 }
@@ -152,8 +153,8 @@ void gs_finish_tile(uint tile, GsTotal before) {
 GsTotal gs_report(GsTotal carried, GsTotal of_part) {
     uvec2 earlier = gs_kept_earlier();
     uint carry, low = uaddCarry(earlier.x, of_part.at[0], carry), high = earlier.y + carry;
-    gs_count[gs_job.count_at] = low;
-    if (gs_job.count_words > 1u) gs_count[gs_job.count_at + 1u] = high;
+    gs_count[gs_job.places.count_at] = low;
+    if (gs_job.places.count_words > 1u) gs_count[gs_job.places.count_at + 1u] = high;
     if (!GS_IS_ALONE) gs_ledger[gs_carry_at(gs_job.part.number + 1u) + 1u] = high;
     return GsTotal(uint[1](low));
 }

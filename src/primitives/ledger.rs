@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::array::{ArgList, Array, Length};
+use super::array::{Array, Length};
 use super::tuning::{self, Shape};
 use crate::device::Constants;
 use crate::shader::abi;
@@ -116,8 +116,8 @@ pub struct Ledger {
 /// What a launch that uses a ledger is given.
 pub struct Launch<'a> {
     pub grid: Grid,
-    /// Its first two buffers.
-    pub args: ArgList<'a>,
+    /// Its first two.
+    pub buffers: [Arg<'a>; 2],
     /// Its first push constant.
     pub part: Arg<'static>,
 }
@@ -170,19 +170,13 @@ impl Ledger {
             keeps_side: keeps_side.into(),
             lead: self.tiling.lead,
         };
-        let mut args = ArgList::new();
-        args.extend([words.written().0, lengths]);
-        Launch { grid: Grid::groups(tiles as usize), args, part: Value(pushed).into() }
+        let buffers = [words.written().0, lengths];
+        Launch { grid: Grid::groups(tiles as usize), buffers, part: Value(pushed).into() }
     }
 }
 
 /// The constants of `shape.glsl` and `ledger.glsl`, and then the kernel's own.
-pub fn constants(
-    stream: &Stream,
-    tiling: Tiling,
-    waits: bool,
-    own: impl IntoIterator<Item = u32>,
-) -> Constants {
+pub fn constants(stream: &Stream, tiling: Tiling, waits: bool, own: &[u32]) -> Constants {
     let gpu = stream.device().gpu();
     let numbering = if tiling.tiles(tiling.len) == 1 && tiling.len <= tiling.part_len {
         abi::TILE_IS_ALONE
@@ -193,5 +187,10 @@ pub fn constants(
     };
     let shared = [tiling.shape.threads, tiling.shape.items, numbering, tuning::polls(gpu.info())];
     let is_flat = tiling.lead == 0 && tiling.tiles(tiling.len) <= tiling.shape.threads.into();
-    (0..).zip(shared.into_iter().chain(own)).chain([(12, is_flat.into())]).collect()
+    let mut constants = Constants::new();
+    for values in [&shared, own] {
+        constants.extend((constants.len() as u32..).zip(values.iter().copied()));
+    }
+    constants.push((12, is_flat.into()));
+    constants
 }

@@ -97,7 +97,7 @@ impl Stream {
             names!("find"),
             extreme,
             T::TYPE,
-            &ledger::constants(self, tiling, false, [abi::LEAVES_TOTAL]),
+            &ledger::constants(self, tiling, false, &[abi::LEAVES_TOTAL]),
         )?;
         self.fold(&kernel, tiling, source, length, index)
     }

@@ -117,7 +117,7 @@ impl Stream {
             self.device(),
             names,
             form,
-            &ledger::constants(self, tiling, waits, [leaves]),
+            &ledger::constants(self, tiling, waits, &[leaves]),
         )
     }
 
@@ -145,19 +145,14 @@ impl Stream {
     fn launch_scan<'a>(
         &self,
         kernel: &Kernel,
-        Launch { grid, mut args, part }: Launch<'a>,
+        Launch { grid, buffers: [ledger, lengths], part }: Launch<'a>,
         source: Array<'a>,
         target: Array<'a>,
     ) -> Result<()> {
         let ((source, source_at), (target_arg, target_at)) = (source.read(), target.written());
-        args.extend([
-            source,
-            target_arg,
-            part,
-            source_at.into(),
-            target_at.into(),
-            target.words.into(),
-        ]);
+        let (source_at, target_at, words) =
+            (source_at.into(), target_at.into(), target.words.into());
+        let args = [ledger, lengths, source, target_arg, part, source_at, target_at, words];
         self.launch_with(kernel, grid, &args)
     }
 }

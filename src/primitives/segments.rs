@@ -2,6 +2,7 @@
 
 use bytemuck::Pod;
 
+use super::array::ArgList;
 use super::ledger::{self, Launch, Tiling};
 use super::operator::names;
 use super::snippet::Form;
@@ -41,14 +42,15 @@ impl Stream {
             self.device(),
             names!("segments"),
             &SEGMENTS,
-            &ledger::constants(self, tiling, false, [offsets.words]),
+            &ledger::constants(self, tiling, false, &[offsets.words]),
         )?;
         if offsets.len() < 2 {
             return Ok(());
         }
         self.with_ledger(tiling, results, |ledger| {
             tiling.parts().try_for_each(|part| {
-                let Launch { grid, mut args, part: pushed } = ledger.launch(part, length);
+                let Launch { grid, buffers, part: pushed } = ledger.launch(part, length);
+                let mut args = ArgList::from_iter(buffers);
                 let arrays =
                     [source.range(part.first, part.len).read(), offsets.read(), results.written()];
                 let starts = arrays.each_ref().map(|(_, start)| *start);

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use bytemuck::Pod;
 
-use super::array::{Array, Length, bind_all, cut};
+use super::array::{ArgList, Array, Length, bind_all, cut};
 use super::ledger::{self, Launch, Tiling};
 use super::reduce::check_countable;
 use super::snippet::{Form, Snippet};
@@ -151,14 +151,12 @@ impl Stream {
             1,
         )
         .leading(self.device().info());
-        let cuts = [first, last].into_iter().flat_map(|moved| cut([moved.source, moved.target]));
-        let is_robust = self.device().info().has(Feature::RobustBindings);
-        let constants = ledger::constants(
-            self,
-            tiling,
-            false,
-            cuts.chain([last.takes_rest, is_robust].map(u32::from)),
-        );
+        let [[first_units, first_is_wide], [last_units, last_is_wide]] =
+            [first, last].map(|moved| cut([moved.source, moved.target]));
+        let [takes_rest, is_robust] =
+            [last.takes_rest, self.device().info().has(Feature::RobustBindings)].map(u32::from);
+        let own = [first_units, first_is_wide, last_units, last_is_wide, takes_rest, is_robust];
+        let constants = ledger::constants(self, tiling, false, &own);
         let (kernel, flags, users_args) = match &test {
             Test::Flags(flags) => (
                 self.device().built_in(form.name, &constants)?,
@@ -180,9 +178,12 @@ impl Stream {
             let mut launches =
                 tiling.parts().flat_map(|part| (0..=part.number).map(move |window| (part, window)));
             launches.try_for_each(|(part, window)| {
-                let (Launch { grid, mut args, part: pushed }, (count_arg, count_at)) =
-                    (ledger.launch(part, length), count.written());
-                args.push(count_arg);
+                let (
+                    Launch { grid, buffers: [words, lengths], part: pushed },
+                    (count_arg, count_at),
+                ) = (ledger.launch(part, length), count.written());
+                let mut args = ArgList::new();
+                args.extend([words, lengths, count_arg]);
                 let inputs = flags.into_iter().chain(moves.iter().map(|moved| moved.source));
                 let inputs_at = bind_all(
                     &mut args,
@@ -197,12 +198,9 @@ impl Stream {
                             .written()
                     }),
                 );
-                args.extend(
-                    users_args.iter().map(Arg::duplicate).chain([pushed, inputs_at, outputs_at]),
-                );
-                args.extend(
-                    [count_at, count.words, window, tiling.part_len.ilog2()].map(Arg::from),
-                );
+                let places = [count_at, count.words, window, tiling.part_len.ilog2()].into();
+                args.extend(users_args.iter().map(Arg::duplicate));
+                args.extend([pushed, inputs_at, outputs_at, places]);
                 self.launch_with(&kernel, grid, &args)
             })
         })

@@ -83,7 +83,8 @@ impl Stream {
     /// Queues whatever is needed to put arguments where the device can bind them.
     #[inline(always)]
     pub(crate) fn stage<'a>(&self, bound: &Bound<'a>) -> Result<(Arguments, StandIns<'a>)> {
-        let (mut uses, mut stand_ins) = (SmallVec::new(), Vec::new());
+        let mut uses = SmallVec::with_capacity(bound.descriptors.len() + bound.others.len());
+        let mut stand_ins = Vec::new();
         for operand in &bound.descriptors {
             let (lease, mode, copy_back) = match *operand {
                 Operand::InPlace(loan) => {
