@@ -196,6 +196,7 @@ impl Shader {
                 passes::detect_cut_loops(&mut module, self.entry.function),
             ));
         }
+        passes::strip_stray_layout(&mut module)?;
         let bindings = passes::renumber_bindings(&mut module, &bindings, &reserved);
         if !target.keeps_source {
             module.forget_source();

@@ -302,3 +302,29 @@ fn an_index_is_left_unclamped_only_if_it_is_sure_to_fit() {
     let mut private = module.globals_of(Op::Variable).map(|variable| &variable.operands);
     assert!(private.all(|operands| operands[..] != [StorageClass::Private as u32]), "one is unset");
 }
+
+#[test]
+fn shared_memory_and_variables_do_not_take_the_stride_of_a_buffers_array() {
+    let module = lower(
+        "layout(local_size_x = 64) in;
+        layout(binding = 0) buffer Counts { uint counts[64]; };
+        shared uint near[64];
+        void main() {
+            uint first = counts[0], own[64];
+            for (uint i = 0; i < first; i++) own[i] = counts[i];
+            near[gl_LocalInvocationIndex] = own[counts[1]];
+            barrier();
+            counts = near;
+        }",
+        ROBUST,
+    );
+    let types = Types::of(&module).unwrap();
+    let variables = module.instructions().filter(|instruction| instruction.op == Op::Variable);
+    let strides = variables.filter_map(|variable| {
+        let (class, ty) = types.pointee(variable.id).unwrap();
+        (class != StorageClass::StorageBuffer && types.get(ty).unwrap().bytes == 256)
+            .then(|| types.annotations.get(ty, rspirv::spirv::Decoration::ArrayStride))
+    });
+    let strides: Vec<_> = strides.collect();
+    assert!(strides.len() >= 2 && strides.iter().all(Option::is_none), "{strides:?}");
+}

@@ -44,7 +44,7 @@ impl Translation {
             Code::Wgsl(text) => {
                 let (words, overrides) = super::wgsl::compile(source, text)?;
                 let mut module = Module::parse(&words)?;
-                super::passes::strip_shared_layout(&mut module)?;
+                super::passes::strip_stray_layout(&mut module)?;
                 Ok(Self { overrides: Some(overrides), ..Self::bare(module) })
             }
         }

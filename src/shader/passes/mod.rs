@@ -14,10 +14,9 @@ mod memory_operands;
 mod printing;
 mod pushed;
 mod reports;
-#[cfg(feature = "wgsl")]
-mod shared_layout;
 mod specialise;
 mod state_functions;
+mod stray_layout;
 mod tables;
 mod unroll;
 mod wide_mail;
@@ -35,10 +34,9 @@ pub use memory_operands::stated_alignment;
 pub use printing::{Printing, check_formats, write_printing};
 pub use pushed::append_pushed_words;
 pub use reports::Reports;
-#[cfg(feature = "wgsl")]
-pub use shared_layout::strip_shared_layout;
 pub use specialise::specialise;
 pub use state_functions::write_state_functions;
+pub use stray_layout::strip_stray_layout;
 pub use tables::share_tables;
 pub use unroll::{forbid_unrolling, unroll_marked_loops};
 pub use wide_mail::widen_mail;
