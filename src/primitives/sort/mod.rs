@@ -29,7 +29,7 @@ impl Sort {
     /// Highest first.
     pub const DESCENDING: Self = Self { is_descending: true, bits: None };
 
-    /// Compares only these bits, counting from the lowest. A sort takes a pass for every eight.
+    /// Compares only these bits, counting from the lowest. A large sort takes a pass for every eight.
     ///
     /// They are bits of the unsigned number that has the key's place in its type: a signed integer with its top
     /// bit flipped, and a float likewise, or with all flipped if it is negative.
@@ -52,8 +52,9 @@ impl Sort {
 impl Stream {
     /// Queues copying `keys` to the start of `sorted`, in order. There must be fewer than 2^32.
     ///
-    /// It borrows as much memory again from the device's pool. Keys or values too long for one storage binding
-    /// need [`Pointers`](crate::Feature::Pointers) and [`Int64`](crate::Feature::Int64).
+    /// It borrows as much memory again from the device's pool, or twice that for up to about a million keys.
+    /// Keys or values too long for one storage binding need
+    /// [`Pointers`](crate::Feature::Pointers) and [`Int64`](crate::Feature::Int64).
     pub fn sort<'a, K: Numeric>(
         &self,
         order: Sort,
