@@ -192,7 +192,18 @@ impl Engine {
         let mut state = self.lock_with_room(stream)?;
         state.check(state.scheduler.next_point(stream))?;
         state.check_host_loans(lent)?;
-        let point = state.scheduler.push_command(stream, command);
+        let point = match &command {
+            // Noting a thousand buffers takes as long as two round trips, which the device need not wait for.
+            Command::Replay(replay) if state.scheduler.is_clear() => {
+                let (uses, route) = (replay.uses.clone(), command.route());
+                let point = state.scheduler.push_first(stream, command);
+                state.flush();
+                let accesses = uses.iter().map(|(region, mode)| region.access(*mode));
+                state.scheduler.note_accesses(point, route, accesses);
+                point
+            }
+            _ => state.scheduler.push_command(stream, command),
+        };
         state.activity.note();
         // Work that is held behind a callback may wait for this thread, and a task paces its own.
         if state.gpu.debugging.is_serial

@@ -86,6 +86,8 @@ pub struct Scheduler<W> {
     streams: SlotMap<StreamId, Stream<W>>,
     /// The streams with operations that are not retired.
     busy: Vec<StreamId>,
+    /// Over all streams.
+    failures: usize,
     lanes: Lanes<W>,
     ready_host_tasks: VecDeque<(Point, Frontier)>,
 }
@@ -93,7 +95,7 @@ pub struct Scheduler<W> {
 impl<W: Work> Scheduler<W> {
     pub fn new(topology: Topology) -> Self {
         let (streams, busy, ready_host_tasks) = Default::default();
-        Self { streams, busy, lanes: Lanes::new(topology), ready_host_tasks }
+        Self { streams, busy, failures: 0, lanes: Lanes::new(topology), ready_host_tasks }
     }
 
     pub fn open_stream(&mut self) -> StreamId {
@@ -123,6 +125,27 @@ impl<W: Work> Scheduler<W> {
         let point = self.next_point(stream);
         let dependencies = self.track(point, work.route(), work.accesses());
         self.push(point, Operation::Command(work), dependencies)
+    }
+
+    /// Whether there is nothing for a command to wait for or to fail with, whatever it accesses.
+    pub fn is_clear(&self) -> bool {
+        self.is_idle() && self.failures == 0
+    }
+
+    /// Places a command on a scheduler that [is clear](Self::is_clear), so that it can be submitted before its
+    /// accesses are looked at. They must be given to [`Self::note_accesses`] before anything else is pushed.
+    pub fn push_first(&mut self, stream: StreamId, work: W) -> Point {
+        assert!(self.is_clear(), "a command that skips its hazards must have none");
+        self.push(self.next_point(stream), Operation::Command(work), Dependencies::new())
+    }
+
+    pub fn note_accesses<'a>(
+        &self,
+        point: Point,
+        route: Route,
+        accesses: impl Iterator<Item = Access<'a>>,
+    ) {
+        self.track(point, route, accesses);
     }
 
     fn track<'a>(
@@ -267,6 +290,7 @@ impl<W: Work> Scheduler<W> {
                 continue;
             };
             stream.failures.insert(seq, error.clone());
+            self.failures += 1;
             failed.extend(
                 stream.dependents.extract_if(.., |(made, _)| *made >= seq).map(|(_, user)| user),
             );
@@ -286,7 +310,9 @@ impl<W: Work> Scheduler<W> {
     pub fn take_failure(&mut self, point: Point) -> Option<Error> {
         let failures = &mut self.streams[point.stream].failures;
         let later = failures.split_off(&(point.seq + 1));
-        std::mem::replace(failures, later).into_values().next()
+        let taken = std::mem::replace(failures, later);
+        self.failures -= taken.len();
+        taken.into_values().next()
     }
 
     pub fn next_point(&self, stream: StreamId) -> Point {

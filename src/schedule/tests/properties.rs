@@ -8,7 +8,7 @@ use fastrand::Rng;
 use super::model::{MAX_COMMANDS, Model, Set, members};
 use super::{TestBuffer, TestWork};
 use crate::Error;
-use crate::schedule::{Frontier, Mode, Point, Route, Scheduler, StreamId, Topology};
+use crate::schedule::{Frontier, Mode, Point, Route, Scheduler, StreamId, Topology, Work};
 
 const BUFFER_BYTES: u64 = 12;
 const ROUTES: [Route; 7] = [
@@ -168,7 +168,13 @@ impl Run {
         stream.past.commands |= 1 << number;
         self.required.push(required);
         self.held_by.push(stream.past.host_tasks.clone());
-        self.scheduler.push_command(stream.id, TestWork { number, route, is_producer, accesses });
+        let work = TestWork { number, route, is_producer, accesses };
+        if self.scheduler.is_clear() && self.random.bool() {
+            let point = self.scheduler.push_first(stream.id, work.clone());
+            self.scheduler.note_accesses(point, route, work.accesses());
+        } else {
+            self.scheduler.push_command(stream.id, work);
+        }
     }
 
     fn record(&mut self, stream: usize) {

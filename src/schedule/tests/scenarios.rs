@@ -275,3 +275,16 @@ fn a_command_that_reads_and_writes_one_range_follows_its_earlier_readers() {
         assert_eq!(scene.barriers(), [None, Some((only(Stage::Compute), Stages::default()))]);
     }
 }
+
+#[test]
+fn hazards_may_be_skipped_only_with_nothing_unfinished_and_nothing_failed() {
+    let ((mut scene, [stream]), buffer) = (Scene::new(), TestBuffer::default());
+    assert!(scene.scheduler.is_clear());
+    let faulty = scene.launch(stream, &buffer);
+    assert!(!scene.scheduler.is_clear());
+    scene.scheduler.fail(faulty, &Error::WaitInCallback);
+    scene.scheduler.advance([(0, 1)]);
+    assert!(scene.scheduler.is_idle() && !scene.scheduler.is_clear());
+    scene.scheduler.take_failure(faulty);
+    assert!(scene.scheduler.is_clear());
+}
