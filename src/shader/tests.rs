@@ -306,12 +306,13 @@ fn an_index_is_left_unclamped_only_if_it_is_sure_to_fit() {
 #[test]
 fn shared_memory_and_variables_do_not_take_the_stride_of_a_buffers_array() {
     let module = lower(
-        "layout(local_size_x = 64) in;
-        layout(binding = 0) buffer Counts { uint counts[64]; };
-        shared uint near[64];
+        "layout(local_size_x = 5) in;
+        layout(binding = 0) buffer Counts { uint counts[5]; };
+        shared uint near[5];
         void main() {
-            uint first = counts[0], own[64];
-            for (uint i = 0; i < first; i++) own[i] = counts[i];
+            uint first = counts[0], own[5];
+            const uint primes[5] = uint[](2, 3, 5, 7, 11);
+            for (uint i = 0; i < first; i++) own[i] = counts[i] * primes[i];
             near[gl_LocalInvocationIndex] = own[counts[1]];
             barrier();
             counts = near;
@@ -319,12 +320,16 @@ fn shared_memory_and_variables_do_not_take_the_stride_of_a_buffers_array() {
         ROBUST,
     );
     let types = Types::of(&module).unwrap();
-    let variables = module.instructions().filter(|instruction| instruction.op == Op::Variable);
-    let strides = variables.filter_map(|variable| {
+    let (mut arrays, mut tables) = (0, 0);
+    for variable in module.instructions().filter(|instruction| instruction.op == Op::Variable) {
         let (class, ty) = types.pointee(variable.id).unwrap();
-        (class != StorageClass::StorageBuffer && types.get(ty).unwrap().bytes == 256)
-            .then(|| types.annotations.get(ty, rspirv::spirv::Decoration::ArrayStride))
-    });
-    let strides: Vec<_> = strides.collect();
-    assert!(strides.len() >= 2 && strides.iter().all(Option::is_none), "{strides:?}");
+        if class != StorageClass::StorageBuffer && types.get(ty).unwrap().bytes == 20 {
+            assert_eq!(types.annotations.get(ty, rspirv::spirv::Decoration::ArrayStride), None);
+            assert!(
+                variable.operands[1..].iter().all(|&first| types.of_value(first).ok() == Some(ty))
+            );
+            (arrays, tables) = (arrays + 1, tables + variable.operands.len() - 1);
+        }
+    }
+    assert_eq!((arrays, tables), (3, 1));
 }

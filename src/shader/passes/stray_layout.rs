@@ -10,33 +10,44 @@ use crate::shader::Problem;
 use crate::shader::module::{Id, Instruction, Module, version};
 use crate::shader::types::Types;
 
-const SHARED: u32 = StorageClass::Workgroup as u32;
-
 /// Leaves a module alone if it is older than SPIR-V 1.4, which can copy between the two forms of a type.
 pub fn strip_stray_layout(module: &mut Module) -> Result<(), Problem> {
     let types = Types::of(module)?;
-    let mut twins = Twins { laid_out: laid_out_types(module, &types), plain: FxHashMap::default() };
-    let strays = stray_pointers(module, &twins.laid_out);
+    let laid_out = laid_out_types(module, &types);
+    let strays = stray_pointers(module, &laid_out);
     if strays.is_empty() {
         return Ok(());
     }
-    let mut globals = Vec::new();
-    for mut global in std::mem::take(&mut module.globals) {
-        match (global.op, &mut global.operands[..]) {
-            (Op::TypePointer, [_, to]) if strays.contains(&global.id) => {
-                *to = twins.plain_type(module, *to, &mut globals)?
-            }
-            // Its first value is all zeros.
-            (Op::Variable, [SHARED, first]) if strays.contains(&global.ty) => {
-                let ty = twins.plain[&types.pointee(global.id)?.1];
-                *first = module.emit(&mut globals, Op::ConstantNull, ty, []);
-            }
-            _ => {}
+    let first_values: FxHashSet<Id> = module
+        .instructions()
+        .filter(|i| i.op == Op::Variable && strays.contains(&i.ty))
+        .filter_map(|variable| variable.operands.get(1).copied())
+        .collect();
+    let stated = std::mem::take(&mut module.globals);
+    let mut twins = Twins {
+        laid_out,
+        stated: stated.iter().map(|global| (global.id, global)).collect(),
+        plain: FxHashMap::default(),
+        globals: Vec::new(),
+    };
+    for mut global in stated.iter().cloned() {
+        if global.op == Op::TypePointer && strays.contains(&global.id) {
+            global.operands[1] = twins.plain_form(module, global.operands[1])?;
         }
-        globals.push(global);
+        let id = global.id;
+        twins.globals.push(global);
+        if first_values.contains(&id) {
+            twins.plain_form(module, id)?;
+        }
     }
-    module.globals = globals;
+    module.globals = twins.globals;
     let plain = twins.plain;
+    let all = module.globals.iter_mut().chain(module.functions.iter_mut().flatten());
+    for variable in all.filter(|i| i.op == Op::Variable && strays.contains(&i.ty)) {
+        variable.operands[1..]
+            .iter_mut()
+            .for_each(|first| *first = *plain.get(first).unwrap_or(first));
+    }
     // Old Mesa copies only between structs that have the same names.
     let names =
         module.globals.iter().filter(|global| matches!(global.op, Op::Name | Op::MemberName));
@@ -86,62 +97,55 @@ fn laid_out_types(module: &Module, types: &Types) -> FxHashSet<Id> {
     laid_out
 }
 
-/// The pointer types to change. A storage class keeps all of its own if something depends on them.
+/// The pointer types to change. None, if something depends on them.
 fn stray_pointers(module: &Module, laid_out: &FxHashSet<Id>) -> FxHashSet<Id> {
-    let mut strays = FxHashSet::default();
-    if module.version < version(1, 4) || module.code().any(|i| i.op == Op::CopyMemory) {
-        return strays;
+    let is_computed = |global: &Instruction| laid_out.contains(&global.ty);
+    if module.version < version(1, 4)
+        || module.code().any(|i| i.op == Op::CopyMemory)
+        || module.globals_of(Op::SpecConstantOp).any(is_computed)
+    {
+        return FxHashSet::default();
     }
     let may_lay_out_shared = module
         .globals_of(Op::Capability)
         .any(|stated| stated.operands[0] == Capability::WorkgroupMemoryExplicitLayoutKHR as u32);
-    for class in [SHARED, StorageClass::Private as u32, StorageClass::Function as u32] {
-        let pointers: FxHashSet<Id> = module
-            .globals_of(Op::TypePointer)
-            .filter(|to| to.operands[0] == class && laid_out.contains(&to.operands[1]))
-            .map(|pointer| pointer.id)
-            .collect();
-        let has_first_value = |i: &Instruction| {
-            i.op == Op::Variable && i.operands.len() > 1 && pointers.contains(&i.ty)
-        };
-        let is_needed = match class {
-            SHARED => may_lay_out_shared,
-            _ => !pointers.is_empty() && module.instructions().any(has_first_value),
-        };
-        if !is_needed {
-            strays.extend(pointers);
-        }
-    }
-    strays
+    let is_plain = |class| match StorageClass::from_u32(class) {
+        Some(StorageClass::Workgroup) => !may_lay_out_shared,
+        class => matches!(class, Some(StorageClass::Private | StorageClass::Function)),
+    };
+    module
+        .globals_of(Op::TypePointer)
+        .filter(|to| is_plain(to.operands[0]) && laid_out.contains(&to.operands[1]))
+        .map(|pointer| pointer.id)
+        .collect()
 }
 
-/// Types with a layout, and the copies without one that have been made of them.
-struct Twins {
+/// Types with a layout, and the copies without one that have been made of them and of their constants.
+struct Twins<'m> {
     laid_out: FxHashSet<Id>,
+    stated: FxHashMap<Id, &'m Instruction>,
     plain: FxHashMap<Id, Id>,
+    globals: Vec<Instruction>,
 }
 
-impl Twins {
-    /// Adds the copy to `globals` if it is new. A type with no layout is its own.
-    fn plain_type(
-        &mut self,
-        module: &mut Module,
-        ty: Id,
-        globals: &mut Vec<Instruction>,
-    ) -> Result<Id, Problem> {
-        match self.plain.get(&ty) {
-            Some(&copy) => return Ok(copy),
-            None if !self.laid_out.contains(&ty) => return Ok(ty),
-            None => {}
+impl Twins<'_> {
+    /// Adds the copy of a type or constant to the globals if it is new. One with no layout is its own.
+    fn plain_form(&mut self, module: &mut Module, id: Id) -> Result<Id, Problem> {
+        if let Some(&copy) = self.plain.get(&id) {
+            return Ok(copy);
         }
-        let stated = globals.iter().rfind(|global| global.id == ty).cloned();
-        let Instruction { op, mut operands, .. } =
-            stated.ok_or_else(|| Problem::invalid("a type is used before it is declared"))?;
+        let stated =
+            self.stated.get(&id).ok_or_else(|| Problem::invalid("an id is not declared"))?;
+        if !self.laid_out.contains(&id) && !self.laid_out.contains(&stated.ty) {
+            return Ok(id);
+        }
+        let Instruction { op, ty, mut operands, .. } = (*stated).clone();
         for part in &mut operands {
-            *part = self.plain_type(module, *part, globals)?;
+            *part = self.plain_form(module, *part)?;
         }
-        let copy = module.emit(globals, op, 0, operands);
-        self.plain.insert(ty, copy);
+        let ty = if ty == 0 { 0 } else { self.plain_form(module, ty)? };
+        let copy = module.emit(&mut self.globals, op, ty, operands);
+        self.plain.insert(id, copy);
         Ok(copy)
     }
 }
