@@ -79,6 +79,35 @@ fn a_race_in_a_tree_reduction_is_found_if_the_layer_can_see_races() -> Outcome {
     })
 }
 
+const REACHES: &str = "#extension GL_EXT_buffer_reference : require
+    layout(buffer_reference, buffer_reference_align = 4) buffer Words { uint words[]; };
+    layout(push_constant) uniform P { Words to; uint at; };
+    void main() { to.words[at] += 1; }";
+
+#[test]
+fn a_stray_pointer_is_found_if_the_layer_checks_kernels() -> Outcome {
+    on_own_device(DeviceOptions::checked, |device, stream| {
+        // SAFETY: it stays within its buffer, unless the layer is known to be there to stop it.
+        let source = unsafe { debugged(REACHES).unchecked() };
+        let Some(kernel) = kernel_needing(device, &[Feature::Pointers], source)? else {
+            return Ok(());
+        };
+        let mut words = stream.zeros::<u32>(2)?;
+        stream.launch(&kernel, one(), (&mut words, 1u32))?;
+        // A GPU may be shared, so it is not put at risk of a fault.
+        if is_software(device) && std::env::var_os("GRIDSYNC_TEST_LAYER_SEES_RACES").is_some() {
+            let _ = stream.launch(&kernel, one(), (&mut words, 1u32 << 28));
+            let failure = stream.recover()?;
+            let Some(Error::CheckFailed { location, report, .. }) = &failure else {
+                panic!("{failure:?}")
+            };
+            assert!(*location == at("k.comp", 5) && report.contains("ut of bounds"), "{failure:?}");
+        }
+        assert_eq!(stream.download(&words)?, [0, 1]);
+        Ok(())
+    })
+}
+
 #[test]
 fn the_library_s_own_code_passes_its_checks() -> Outcome {
     on_own_device(DeviceOptions::checked, |device, stream| {
