@@ -186,11 +186,11 @@ fn do_while(session: &Session, job: Job) -> Result<Timing> {
     Ok(time)
 }
 
-/// The worst case: a loop that ran long last time ends just as its first long round starts, after two of one
-/// iteration. This is how much longer that takes than a loop whose limit is there.
+/// The worst case: a loop that ran long last time ends just as its first long round starts, after two of eight
+/// iterations. This is how much longer that takes than a loop whose limit is there.
 fn waste(session: &Session, job: Job) -> Result<Timing> {
-    const ITERATIONS: u32 = 3;
-    let period = session.unless_smoke(1000, 8) as u32;
+    const ITERATIONS: u32 = 17;
+    let period = session.unless_smoke(1000, 20) as u32;
     let mut free = Counting::new(session, job.size, period, u32::MAX)?;
     let mut limited = Counting::new(session, job.size, period, ITERATIONS)?;
     let mut sample = |_| {

@@ -186,7 +186,8 @@ impl Engine {
                 (matches!(command.route(), Route::Upload | Route::Download), &[][..])
             }
         };
-        let is_replay = !lent.is_empty();
+        // A task submits its own replays, a few at a time.
+        let is_worth_starting = !lent.is_empty() && !is_in_callback();
         // Its consumer is best placed in the same batch.
         let can_end_batch = !command.is_producer();
         let mut state = self.lock_with_room(stream)?;
@@ -211,7 +212,7 @@ impl Engine {
             && state.scheduler.frontier_of(point).is_some()
         {
             return self.wait_and_check(state, point, None).map(|_| point);
-        } else if is_long || is_replay && state.in_flight == 0 {
+        } else if is_long || is_worth_starting && state.in_flight == 0 {
             state.flush();
         } else if can_end_batch && state.scheduler.pending() >= state.batch_size {
             let next = (state.batch_size * 3 / 2).min(LARGEST_BATCH);

@@ -7,6 +7,8 @@ use std::time::Duration;
 
 /// A round has more than one iteration only while it should take less than this.
 const LONGEST_ROUND: Duration = Duration::from_millis(10);
+/// New data can make a replay far slower than the last, so whatever its pace was, the next starts with no more than eight.
+const LONGEST_FIRST_LOG: u32 = 3;
 
 /// Lengths are powers of two, and go by their logarithms.
 #[derive(Clone, Copy, Default)]
@@ -53,9 +55,9 @@ impl Pacer {
         }
     }
 
-    /// The pace is not kept, since the data may make the next replay far slower.
     pub fn for_next_replay(self) -> Self {
-        Self { expected: self.seen, ..Self::default() }
+        let affordable_log = self.affordable_log.min(LONGEST_FIRST_LOG);
+        Self { expected: self.seen, affordable_log, ..Self::default() }
     }
 }
 
@@ -96,17 +98,21 @@ mod tests {
     fn slow_iterations_keep_rounds_short() {
         let mut pacer = Pacer::default();
         assert_eq!(lens(rounds(&mut pacer, 11, 99, Duration::from_millis(2))), [1, 2, 4, 4]);
-        assert_eq!(lens(rounds(&mut pacer, 7, 99, Duration::from_millis(50))), [1; 7]);
+        let slower = Duration::from_millis(50);
+        assert_eq!(lens(rounds(&mut pacer, 7, 99, slower)), [4, 1, 1, 1]);
+        assert_eq!(lens(rounds(&mut pacer, 7, 99, slower)), [1; 7]);
     }
 
     #[test]
     fn a_loop_is_expected_to_end_where_it_last_did() {
         let mut pacer = Pacer::default();
-        rounds(&mut pacer, 69, 999, QUICK);
-        assert_eq!(rounds(&mut pacer, 69, 999, QUICK), [(1, false), (64, false), (4, true)]);
+        rounds(&mut pacer, 76, 999, QUICK);
+        assert_eq!(rounds(&mut pacer, 76, 999, QUICK), [(8, false), (64, false), (4, true)]);
         assert_eq!(
-            rounds(&mut pacer, 80, 999, QUICK),
-            [(1, false), (64, false), (4, true), (8, false), (16, false)]
+            rounds(&mut pacer, 87, 999, QUICK),
+            [(8, false), (64, false), (4, true), (8, false), (16, false)]
         );
+        rounds(&mut pacer, 5, 999, QUICK);
+        assert_eq!(rounds(&mut pacer, 5, 999, QUICK), [(8, true)]);
     }
 }
