@@ -159,6 +159,7 @@ pub enum Command {
 
 impl Command {
     /// What it is ordered by.
+    #[inline]
     pub fn regions(&self) -> impl Iterator<Item = (&Region, Mode)> {
         let (uses, others): (&[_], _) = match self {
             Self::Dispatch(Dispatch { order: Order::InTask(baton), .. }) => {
@@ -174,7 +175,11 @@ impl Command {
             Self::HostRead(region) => (&[], [Some((region, Mode::Read)), None]),
             Self::Replay(replay) => (&replay.uses, [None, None]),
         };
-        uses.iter().map(|(region, mode)| (region, *mode)).chain(others.into_iter().flatten())
+        // Only one of the two has any. Chaining them would be slower, and every launch comes here several times.
+        (0..).map_while(move |index| match uses.get(index) {
+            Some((region, mode)) => Some((region, *mode)),
+            None => *others.get(index)?,
+        })
     }
 
     /// Whether the host will look at device writes once the command's batch has ended.
@@ -211,6 +216,7 @@ impl Command {
 }
 
 impl Work for Command {
+    #[inline]
     fn route(&self) -> Route {
         match self {
             Self::Dispatch(Dispatch { groups: Groups::Indirect, .. }) => Route::Indirect,

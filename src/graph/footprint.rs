@@ -4,7 +4,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use indexmap::IndexMap;
+use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
 
 use crate::engine::{Block, Region, Use};
@@ -23,14 +24,22 @@ struct Touches {
     merged: SmallVec<[(bool, Range<u64>); 1]>,
 }
 
-#[derive(Default)]
-pub struct Footprint(FxHashMap<usize, Touches>);
+/// The blocks are in the order of their first uses, which is also the quickest order to visit them in.
+pub struct Footprint(IndexMap<usize, Touches, FxBuildHasher>);
 
 fn key(region: &Region) -> usize {
     Arc::as_ptr(&region.block).addr()
 }
 
 impl Footprint {
+    pub fn with_room_for(blocks: usize) -> Self {
+        Self(IndexMap::with_capacity_and_hasher(blocks, FxBuildHasher))
+    }
+
+    pub fn shrink_to_fit(&mut self) {
+        self.0.shrink_to(2 * self.0.len());
+    }
+
     pub fn add(&mut self, step: usize, region: &Region, mode: Mode) {
         let new = || Touches {
             block: region.block.clone(),
@@ -53,7 +62,7 @@ impl Footprint {
             touches.merged.clear();
         }
         if touches.by_steps.is_empty() {
-            self.0.remove(&key(region));
+            self.0.swap_remove(&key(region));
         }
     }
 

@@ -74,8 +74,10 @@ impl Section {
         tape: &[Entry],
         Contents { entries, iterations, then }: Contents,
     ) -> Result<Self> {
-        let (mut levels, mut footprint) = (Levels::default(), Footprint::default());
-        let mut steps = Vec::with_capacity(entries.len());
+        let room = entries.len() * iterations.len().max(1) + then.len();
+        let (mut levels, mut footprint) =
+            (Levels::with_room_for(room), Footprint::with_room_for(room));
+        let mut steps = Vec::with_capacity(room);
         let captured = (0..iterations.len().max(1))
             .flat_map(|turn| entries.clone().map(move |at| (&tape[at], Some((turn, at)))));
         for (entry, source) in captured.chain(then.iter().map(|entry| (entry, None))) {
@@ -87,6 +89,7 @@ impl Section {
                 steps.push(Step { level, command, source, is_in_node: entry.is_in_node });
             })?;
         }
+        footprint.shrink_to_fit();
         let mut order: Vec<usize> = (0..steps.len()).collect();
         order.sort_by_key(|&step| steps[step].level);
         let chunks = cut_into_chunks(order.iter().map(|&step| &steps[step]));

@@ -85,7 +85,8 @@ impl Device {
     }
 
     fn schedule(&self, entries: &[Entry]) -> Result<Schedule> {
-        let (stream, mut levels, mut steps) = (self.stream()?, Levels::default(), Vec::new());
+        let (stream, mut levels, mut steps) =
+            (self.stream()?, Levels::with_room_for(entries.len()), Vec::new());
         for entry in entries {
             place(&stream, &mut levels, entry, None, |level, command| {
                 steps.push((level, command))

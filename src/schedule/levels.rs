@@ -34,25 +34,29 @@ impl Histories {
         KeyData::from_ffi(is_producer.into()).into()
     }
 
+    #[inline]
     fn of(&mut self, access: &Access<'_>) -> &mut History {
         let number =
-            *self.numbers.entry(ptr::from_ref(access.history).addr()).or_insert(self.all.len());
-        self.all.resize_with(self.numbers.len(), History::default);
+            *self.numbers.entry(ptr::from_ref(access.history).addr()).or_insert_with(|| {
+                self.all.push(History::default());
+                self.all.len() - 1
+            });
         &mut self.all[number]
     }
 
-    fn conflicts(&mut self, access: &Access<'_>) -> Dependencies {
-        let mut found = Dependencies::new();
-        if !access.range.is_empty() {
-            self.of(access).conflicts(&access.range, access.mode, &mut found);
+    #[inline]
+    fn conflicts(&self, access: &Access<'_>, found: &mut Dependencies) {
+        let number = self.numbers.get(&ptr::from_ref(access.history).addr());
+        if let Some(&number) = number.filter(|_| !access.range.is_empty()) {
+            self.all[number].conflicts(&access.range, access.mode, found);
         }
-        found
     }
 
     fn record(&mut self, work: &impl Work, level: Level) {
         let by = Point { stream: Self::author(work.is_producer()), seq: level.into() };
+        let route = work.route();
         for access in work.accesses().filter(|access| !access.range.is_empty()) {
-            self.of(&access).record(&access.range, by, work.route(), access.mode, &|_| false);
+            self.of(&access).record(&access.range, by, route, access.mode, &|_| false);
         }
     }
 }
@@ -75,10 +79,19 @@ pub struct Levels {
 }
 
 impl Levels {
+    /// Commands mostly bring one new buffer at most, and growing would cost as much as placing them.
+    pub fn with_room_for(commands: usize) -> Self {
+        let numbers = FxHashMap::with_capacity_and_hasher(commands, Default::default());
+        let histories = Histories { numbers, all: Vec::with_capacity(commands) };
+        Self { histories, ..Self::default() }
+    }
+
     pub fn place(&mut self, stream: StreamId, work: &impl Work) -> Level {
         let stream = self.streams.entry(stream).or_default();
         let mut level = stream.floor + 1;
-        for dependency in work.accesses().flat_map(|access| self.histories.conflicts(&access)) {
+        let mut dependencies = Dependencies::new();
+        work.accesses().for_each(|access| self.histories.conflicts(&access, &mut dependencies));
+        for dependency in &dependencies {
             // A queue starts the commands of a level in order, so a consumer may share its producer's.
             let may_share =
                 dependency.tie == Tie::Flag && dependency.on.stream == Histories::author(true);
@@ -151,7 +164,9 @@ pub fn hazards_between<'a, W: Work + 'a>(
     before.for_each(|work| histories.record(work, 1));
     for work in after {
         for (index, access) in work.accesses().enumerate() {
-            found.extend(histories.conflicts(&access).iter().map(|dependency| {
+            let mut dependencies = Dependencies::new();
+            histories.conflicts(&access, &mut dependencies);
+            found.extend(dependencies.iter().map(|dependency| {
                 let hazard = match dependency.tie {
                     Tie::Execution => Hazard::WriteAfterRead,
                     _ if access.mode.writes() => Hazard::WriteAfterWrite,
