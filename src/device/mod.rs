@@ -105,6 +105,18 @@ impl Device {
         Kernel::variant(program, variant, &self.0.pipeline_cache)
     }
 
+    /// `None` if the kernel has no binding to spare for it.
+    pub(crate) fn variant_if_room(
+        &self,
+        program: &Program,
+        variant: Variant,
+    ) -> Result<Option<Arc<Program>>> {
+        match self.variant(program, variant) {
+            Err(Error::Limit { .. }) => Ok(None),
+            other => other.map(Some),
+        }
+    }
+
     pub(crate) fn guests(&self) -> &Guests {
         &self.0.guests
     }

@@ -135,6 +135,13 @@ impl RegionRef<'_> {
         Self { offset: self.offset + skip, bytes, ..self }
     }
 
+    /// The same, from the last place at or before its start where a binding of vectors can start.
+    pub fn bindable(self) -> Self {
+        let alignment = self.block.raw.gpu().info().limits.storage_alignment.max(16);
+        let lead = self.offset % u64::from(alignment);
+        Self { offset: self.offset - lead, bytes: self.bytes + lead, ..self }
+    }
+
     pub fn address(self) -> Option<u64> {
         Some(self.block.raw.address()? + self.offset)
     }

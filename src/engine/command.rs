@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::{LaunchState, Pushed, Region, Replay, Slot, Slots, Use};
 use crate::schedule::{Access, Mode, Route, Work};
 use crate::shader::abi::MOST_FOLDED;
-use crate::shader::{Interface, LoopShape, Lowered};
+use crate::shader::{Interface, LoopShape, Lowered, SeenGrid};
 use crate::vulkan::{Exchange, Pipeline, Sampler, Timestamps};
 use crate::{Error, Result};
 
@@ -26,7 +26,7 @@ pub struct Program {
     pub grid_loop: Option<LoopProgram>,
     pub lowered: Lowered,
     /// By [`Variant`], each made on first use.
-    pub variants: [OnceLock<Arc<Program>>; 2],
+    pub variants: [OnceLock<Arc<Program>>; Variant::COUNT],
 }
 
 /// A form of a program that takes one more descriptor.
@@ -36,9 +36,26 @@ pub enum Variant {
     Guarded,
     /// That holds the grid that it sees, which its dispatch need not have.
     Folded,
+    /// That ends with its number of workgroups, which those of its dispatch share out.
+    StridedByGroups,
+    /// The same for a number of invocations.
+    StridedByThreads,
+}
+
+impl Variant {
+    const COUNT: usize = Self::StridedByThreads as usize + 1;
 }
 
 impl Program {
+    /// Whether its launches may be larger than a dispatch can be.
+    pub fn exceeds_dispatch(&self) -> bool {
+        self.lowered.grid != SeenGrid::Dispatched
+    }
+
+    pub fn is_strided(&self) -> bool {
+        self.lowered.grid == SeenGrid::Strided
+    }
+
     /// The most workgroups along an axis. Past the first limit, gl_GlobalInvocationID would wrap.
     pub fn most_groups(&self, axis: usize, may_fold: bool) -> u32 {
         let size = self.interface.workgroup_size[axis];

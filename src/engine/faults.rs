@@ -45,7 +45,7 @@ pub(super) fn decode(dispatch: &Dispatch, state: &State, alarm: &Alarm) -> Optio
         abi::FAULT_GRID_TOO_LARGE => program.too_many_groups(
             (detail < 3).then_some(detail as usize),
             value.into(),
-            program.lowered.is_folded,
+            program.exceeds_dispatch(),
         ),
         // The largest value wins, so the kernel gives the complement.
         abi::FAULT_BAD_OFFSET => Error::BadOffset { index: !value },

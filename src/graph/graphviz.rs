@@ -102,8 +102,10 @@ impl Drawing<'_> {
             Command::Dispatch(dispatch) => {
                 let name = dispatch.program.interface.name.clone();
                 match &dispatch.groups {
-                    Groups::Direct([x, y, z]) => [name, format!("{x} x {y} x {z}")],
-                    Groups::Indirect => [name, "indirect".into()],
+                    Groups::Direct([x, y, z]) if !dispatch.program.is_strided() => {
+                        [name, format!("{x} x {y} x {z}")]
+                    }
+                    Groups::Direct(_) | Groups::Indirect => [name, "indirect".into()],
                     Groups::Deciding(Decision::Size(launched)) => {
                         ["size of".into(), launched.interface.name.clone()]
                     }

@@ -7,7 +7,7 @@ use smallvec::{SmallVec, smallvec};
 use crate::engine::{Command, Dispatch, Groups, Order, Program, Region, Variant};
 use crate::schedule::{Level, Levels, Mode};
 use crate::stream::{Action, Entry, Size, Tape};
-use crate::{Error, ParameterKind, Result, Stream};
+use crate::{ParameterKind, Result, Stream};
 
 /// A guarded launch is skipped by starting every workgroup. On an H100, this many invocations take as
 /// long over that as one launch does.
@@ -154,10 +154,7 @@ fn guarded(
     if invocations_to_start(dispatch, groups) > most {
         return Ok(None);
     }
-    match stream.device().variant(&dispatch.program, Variant::Guarded) {
-        Err(Error::Limit { .. }) => Ok(None),
-        other => other.map(Some),
-    }
+    stream.device().variant_if_room(&dispatch.program, Variant::Guarded)
 }
 
 /// Where the push constants hold the address of `region`.

@@ -101,11 +101,10 @@ impl<'a> Arg<'a> {
         let mut arg = view.into();
         let mut first = 0;
         if let Payload::Buffer(loan) = &mut arg.payload {
-            let alignment = loan.region.block.raw.gpu().info().limits.storage_alignment.max(16);
-            let lead = loan.region.offset % u64::from(alignment);
+            let widened = loan.region.bindable();
+            let lead = loan.region.offset - widened.offset;
             if lead > 0 && lead.is_multiple_of(arg.ty.bytes.into()) {
-                loan.region.offset -= lead;
-                loan.region.bytes += lead;
+                loan.region = widened;
                 loan.mode = if loan.mode == Mode::Read { Mode::Read } else { Mode::Update };
                 first = lead as u32 / arg.ty.bytes;
             }

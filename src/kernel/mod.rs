@@ -20,7 +20,7 @@ pub(crate) use host_type::HostType;
 
 use crate::engine::{LoopProgram, Program, Pushed, Variant};
 use crate::parallel::in_parallel;
-use crate::shader::{Descriptor, Interface, LoopForm, Lowered, Shader};
+use crate::shader::{Descriptor, Interface, LoopForm, Lowered, Shader, Sizing};
 use crate::vulkan::{Gpu, Pipeline, PipelineCache};
 use crate::{DeviceInfo, DeviceKind, Error, Progress, Result};
 
@@ -66,9 +66,14 @@ impl Kernel {
         if let Some(made) = kept.get() {
             return Ok(made.clone());
         }
+        let by = |each| Sizing { each, most: program.most_groups(0, true) };
         let lowered = match variant {
             Variant::Guarded => lowered.guarded(interface),
             Variant::Folded => lowered.folded(interface),
+            Variant::StridedByGroups => lowered.strided(interface, by(1)),
+            Variant::StridedByThreads => {
+                lowered.strided(interface, by(interface.workgroup_size[0]))
+            }
         };
         let made = load(program.pipeline.gpu(), interface, lowered?, cache)?;
         Ok(kept.get_or_init(|| Arc::new(made)).clone())

@@ -5,7 +5,7 @@ use rspirv::spirv::{Op, Scope};
 use super::images::Sampling;
 use super::location::Locator;
 use super::module::{Id, Module};
-use super::passes::{self, Printing, Reports};
+use super::passes::{self, Printing, Reports, Sizing};
 use super::reflect::{self, Binding, Owner, Reflection};
 use super::reserved::Reserved;
 use super::types::Types;
@@ -53,8 +53,19 @@ pub(crate) struct Lowered {
     /// Its push constants are not the user's to change, since it trusts them.
     pub is_built_in: bool,
     pub samplings: Vec<Sampling>,
-    /// The grid that it sees is in its last binding, and may not be that of its dispatch.
-    pub is_folded: bool,
+    pub grid: SeenGrid,
+    /// Its invocations meet no others outside their subgroups, so one can stand for several in turn.
+    pub can_stride: bool,
+}
+
+/// Where the grid that a kernel sees comes from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum SeenGrid {
+    Dispatched,
+    /// A binding holds its three counts, and the dispatch has as many workgroups in another shape.
+    Folded,
+    /// A binding ends with its size, and the dispatch has any number of workgroups.
+    Strided,
 }
 
 impl Lowered {
@@ -71,7 +82,18 @@ impl Lowered {
         let fold = |module: &mut _, entry, binding| {
             passes::fold_grid(module, entry, binding, interface.workgroup_size)
         };
-        Ok(Self { is_folded: true, ..self.with_binding(interface, fold)? })
+        Ok(Self { grid: SeenGrid::Folded, ..self.with_binding(interface, fold)? })
+    }
+
+    /// The form that takes one more binding, whose last word is the size that it is to see along x.
+    pub fn strided(&self, interface: &Interface, sizing: Sizing) -> Result<Self> {
+        let mut strided = self.with_binding(interface, |module, entry, binding| {
+            passes::stride_grid(module, entry, binding, interface.workgroup_size, sizing)
+        })?;
+        if !std::mem::replace(&mut strided.uses_state, true) {
+            strided.bindings.extend([BindingLayout::BUFFER; passes::RESERVED_BINDINGS]);
+        }
+        Ok(Self { grid: SeenGrid::Strided, ..strided })
     }
 
     /// `add` is given the entry point and the new binding's number, which is the last before the pattern state.
@@ -211,7 +233,11 @@ impl Shader {
             formats,
             is_built_in: self.is_built_in,
             samplings: self.reflection.samplings.clone(),
-            is_folded: false,
+            grid: SeenGrid::Dispatched,
+            can_stride: self.interface().shared_bytes == 0
+                && !(self.usage.has_barrier
+                    || self.usage.has_device_fence
+                    || self.has_unbounded_wait),
             private_bytes: self.reflection.private_bytes,
             workgroup_width: self.interface().workgroup_size[0],
             has_patterns: *is_declared,

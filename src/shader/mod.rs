@@ -46,7 +46,8 @@ pub use interface::{
     Access, Constant, Elements, Field, Interface, KernelKind, Layout, Parameter, ParameterKind,
 };
 pub use location::Location;
-pub(crate) use lower::{BindingLayout, Descriptor, Lowered, Target};
+pub(crate) use lower::{BindingLayout, Descriptor, Lowered, SeenGrid, Target};
+pub(crate) use passes::Sizing;
 pub use prebuilt::build_kernel;
 pub(crate) use print_format::PrintFormat;
 pub use scalar::Scalar;
@@ -75,6 +76,7 @@ pub struct Shader {
     reflection: Reflection,
     grid_loop: Option<GridLoop>,
     warnings: String,
+    has_unbounded_wait: bool,
     /// Those that it was compiled from.
     files: Vec<PathBuf>,
     unchecked: bool,
@@ -106,9 +108,13 @@ impl Shader {
         let mut shader = Self::reflect(module, entry, &source.name, unchecked, source.is_built_in)?;
         let locator = Locator::new(&shader.module, &source.name);
         passes::check_formats(&shader.module, &shader.types, &locator)?;
-        let findings =
-            if source.is_built_in { String::new() } else { lint::run(&shader, &locator)? };
-        shader.warnings = warnings + &findings;
+        let report = if source.is_built_in {
+            lint::Report::default()
+        } else {
+            lint::run(&shader, &locator)?
+        };
+        shader.warnings = warnings + &report.warnings;
+        shader.has_unbounded_wait = report.has_unbounded_wait;
         shader.files = source.file.iter().cloned().chain(included).collect();
         shader.reflection.interface.constants.extend(overrides.into_iter().flatten());
         Ok(shader)
@@ -128,7 +134,7 @@ impl Shader {
         let grid_loop = (reflection.interface.kind == KernelKind::GridLoop)
             .then(|| GridLoop::of(&module, &types, &reflection))
             .transpose()?;
-        let (warnings, files) = Default::default();
+        let (warnings, has_unbounded_wait, files) = Default::default();
         Ok(Self {
             module,
             types,
@@ -137,6 +143,7 @@ impl Shader {
             reflection,
             grid_loop,
             warnings,
+            has_unbounded_wait,
             files,
             unchecked,
             is_built_in,

@@ -333,3 +333,17 @@ fn shared_memory_and_variables_do_not_take_the_stride_of_a_buffers_array() {
     }
     assert_eq!((arrays, tables), (3, 1));
 }
+
+#[test]
+fn only_a_kernel_whose_invocations_never_meet_can_stride() {
+    for (body, can_stride) in [
+        ("void main() { for (uint i = 0; i < x[0]; i++) atomicAdd(x[i], 1); }", true),
+        ("void main() { x[0]++; barrier(); }", false),
+        ("shared uint near; void main() { x[0] = atomicAdd(near, 1); }", false),
+        ("void main() { x[0]++; memoryBarrierBuffer(); x[1]++; }", false),
+        ("void main() { while (atomicAdd(x[0], 0) == 0) {} }", false),
+    ] {
+        let shader = compile(&format!("layout(binding = 0) buffer X {{ uint x[]; }}; {body}"));
+        assert_eq!(shader.lower(ROBUST).unwrap().can_stride, can_stride, "{body}");
+    }
+}

@@ -2,7 +2,7 @@
 
 use super::Stream;
 use crate::buffer::{Lease, Purpose};
-use crate::engine::{Command, Decision, Dispatch, Groups, Order, Program, Region, Variant};
+use crate::engine::{Command, Decision, Dispatch, Groups, Order, Program, Region, Variant, WORD};
 use crate::kernel::{Bound, Plan};
 use crate::schedule::Mode;
 use crate::{Arg, Args, Error, Kernel, KernelKind, Result, View, ViewMut};
@@ -78,41 +78,95 @@ impl Stream {
         })?;
         args.with_args(|args| {
             let bound = Bound::new(program, args)?;
-            let program = &self.for_any_size(program, size.extent.len())?;
-            let (sizing, counts) = self.sizing(program, Size::OnDevice(size))?;
-            let (mut arguments, stand_ins) = self.stage(&bound)?;
-            if program.lowered.is_folded {
-                arguments.bind(counts.seen(), Mode::Read);
+            match self.strided(program, size, &bound)? {
+                Some((strided, groups)) => {
+                    self.launch_strided(&strided, groups, size.extent, &bound)
+                }
+                None => self.size_and_launch(program, size, &bound),
             }
-            arguments.uses.push((counts.dispatched(), Mode::Read));
-            // A consumer could not know how many workgroups to wait for, so nothing runs beside a producer.
-            let order = match self.arm(&bound.flags)? {
-                Order::Flagged { gates, .. } => Order::Flagged { is_producer: false, gates },
-                order => order,
-            };
-            let plan = Plan::new(program, [1; 3]);
-            let states = self.device.launch_states();
-            let dispatch =
-                Dispatch::new(program, Groups::Indirect, arguments, &plan.pushed, states, order)?;
-            // SAFETY: the kernel is of this device, `Bound` checked its arguments, and the first dispatch
-            // leaves counts within its limits for the second.
-            unsafe {
-                self.enqueue(Command::Dispatch(sizing))?;
-                self.enqueue(Command::Dispatch(dispatch))?;
-            }
-            super::launch::note_producer(&bound.flags, &plan);
-            self.copy_back(stand_ins)
         })
+    }
+
+    /// The form that needs no indirect dispatch, and the workgroups to give it. `None` if the launch cannot take it.
+    fn strided(
+        &self,
+        program: &Program,
+        size: Indirect<'_>,
+        bound: &Bound<'_>,
+    ) -> Result<Option<(Arc<Program>, u32)>> {
+        let is_one_word = size.extent.len() == 1 && size.extent.region.offset.is_multiple_of(WORD);
+        let suits = is_one_word && program.lowered.can_stride && bound.flags.is_empty();
+        let invocations = program.interface.workgroup_size.iter().product();
+        let Some(groups) = self.device.gpu().workgroups_to_fill(invocations).filter(|_| suits)
+        else {
+            return Ok(None);
+        };
+        let variant =
+            if size.counts_threads { Variant::StridedByThreads } else { Variant::StridedByGroups };
+        Ok(self.device.variant_if_room(program, variant)?.map(|strided| (strided, groups)))
+    }
+
+    fn launch_strided(
+        &self,
+        program: &Arc<Program>,
+        groups: u32,
+        size: View<'_, u32>,
+        bound: &Bound<'_>,
+    ) -> Result<()> {
+        let (mut arguments, stand_ins) = self.stage(bound)?;
+        arguments.bind(size.region.bindable().share(), Mode::Read);
+        let (pushed, states) = (Plan::new(program, [1; 3]).pushed, self.device.launch_states());
+        let dispatch = Dispatch::new(
+            program,
+            Groups::Direct([groups, 1, 1]),
+            arguments,
+            &pushed,
+            states,
+            Order::ByUses,
+        )?;
+        // SAFETY: the kernel is of this device, `Bound` checked its arguments, and it checks the size itself.
+        unsafe { self.enqueue(Command::Dispatch(dispatch)) }?;
+        self.copy_back(stand_ins)
+    }
+
+    fn size_and_launch(
+        &self,
+        program: &Arc<Program>,
+        size: Indirect<'_>,
+        bound: &Bound<'_>,
+    ) -> Result<()> {
+        let program = &self.for_any_size(program, size.extent.len())?;
+        let (sizing, counts) = self.sizing(program, Size::OnDevice(size))?;
+        let (mut arguments, stand_ins) = self.stage(bound)?;
+        if program.exceeds_dispatch() {
+            arguments.bind(counts.seen(), Mode::Read);
+        }
+        arguments.uses.push((counts.dispatched(), Mode::Read));
+        // A consumer could not know how many workgroups to wait for, so nothing runs beside a producer.
+        let order = match self.arm(&bound.flags)? {
+            Order::Flagged { gates, .. } => Order::Flagged { is_producer: false, gates },
+            order => order,
+        };
+        let plan = Plan::new(program, [1; 3]);
+        let states = self.device.launch_states();
+        let dispatch =
+            Dispatch::new(program, Groups::Indirect, arguments, &plan.pushed, states, order)?;
+        // SAFETY: the kernel is of this device, `Bound` checked its arguments, and the first dispatch
+        // leaves counts within its limits for the second.
+        unsafe {
+            self.enqueue(Command::Dispatch(sizing))?;
+            self.enqueue(Command::Dispatch(dispatch))?;
+        }
+        super::launch::note_producer(&bound.flags, &plan);
+        self.copy_back(stand_ins)
     }
 
     /// The folded form, if the device's limit on any of the first `axes` makes it need that and it has a binding to spare.
     fn for_any_size(&self, program: &Arc<Program>, axes: usize) -> Result<Arc<Program>> {
         let is_limited = (0..axes)
             .any(|axis| program.most_groups(axis, false) < program.most_groups(axis, true));
-        match is_limited.then(|| self.device.variant(program, Variant::Folded)) {
-            None | Some(Err(Error::Limit { .. })) => Ok(program.clone()),
-            Some(folded) => folded,
-        }
+        let folded = is_limited.then(|| self.device.variant_if_room(program, Variant::Folded));
+        Ok(folded.transpose()?.flatten().unwrap_or_else(|| program.clone()))
     }
 
     /// The dispatch that gives an indirect one of `program` its counts, and the buffer that it leaves them in.
@@ -127,7 +181,7 @@ impl Stream {
             Size::OnDevice(Indirect { extent, counts_threads }) => {
                 let each = if counts_threads { program.interface.workgroup_size } else { [1; 3] };
                 let most = std::array::from_fn(|axis| {
-                    program.most_groups(axis, program.lowered.is_folded)
+                    program.most_groups(axis, program.exceeds_dispatch())
                 });
                 (
                     extent,

@@ -141,6 +141,8 @@ pub struct Adapter {
     pub(super) max_push_descriptors: u32,
     pub(super) max_allocation_bytes: u64,
     pub(super) narrowest_subgroup: u32,
+    /// The most that one of its `compute_units` runs at once.
+    pub(super) subgroups_in_unit: u32,
 }
 
 impl Adapter {
@@ -295,6 +297,7 @@ impl Adapter {
             memory_types,
             max_push_descriptors,
             max_allocation_bytes,
+            subgroups_in_unit: units.shader_warps_per_sm,
             narrowest_subgroup: v13.min_subgroup_size.min(v11.subgroup_size).max(1),
         })
     }

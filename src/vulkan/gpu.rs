@@ -14,7 +14,7 @@ use rustc_hash::FxHashMap;
 
 use super::adapter::Family;
 use super::instance::LIFECYCLE;
-use super::{Adapter, DeviceInfo, Feature, Owner, Patience, Progress, Sampler, failed};
+use super::{Adapter, DeviceInfo, DeviceKind, Feature, Owner, Patience, Progress, Sampler, failed};
 use crate::shader::{LoopTarget, Lowered, Target};
 use crate::{Error, Result};
 
@@ -208,6 +208,19 @@ impl Gpu {
 
     pub fn cuts_long_loops(&self) -> bool {
         self.adapter.quirks.cuts_long_loops
+    }
+
+    /// As many workgroups of this size as it could run at once, for a kernel that loops over its work. `None` if
+    /// that is not known, or a long loop would be cut.
+    pub fn workgroups_to_fill(&self, invocations: u32) -> Option<u32> {
+        const MOST_IN_UNIT: u32 = 32;
+        const IN_SOFTWARE: u32 = 64;
+        let DeviceInfo { kind, compute_units, limits, .. } = self.info();
+        if *kind == DeviceKind::Software {
+            return (!self.cuts_long_loops()).then_some(IN_SOFTWARE);
+        }
+        let in_unit = self.adapter.subgroups_in_unit / invocations.div_ceil(limits.subgroup_size);
+        compute_units.map(|units| units * in_unit.clamp(1, MOST_IN_UNIT))
     }
 
     pub fn starts_in_order(&self) -> bool {

@@ -49,6 +49,95 @@ fn the_size_is_read_when_the_launch_is_reached() -> Outcome {
     })
 }
 
+/// It has no barrier, so a few workgroups can take a launch of any size. Its second row marks what it saw, and
+/// lists its odd invocations.
+fn lister(device: &Device) -> Result<Kernel> {
+    device.kernel(
+        glsl(
+            "#include <gridsync/append.glsl>
+             layout(local_size_x = 6, local_size_y = 2) in;
+             layout(binding = 0) buffer Marks { uint marks[]; };
+             GS_LIST(1, uint, odd)
+             void main() {
+                 uint i = gl_GlobalInvocationID.x;
+                 if (gl_GlobalInvocationID.y != 1 || gl_NumWorkGroups.yz != uvec2(1)) return;
+                 marks[i] += gl_WorkGroupID.x + gl_NumWorkGroups.x;
+                 if (i % 2 == 1) odd_append(i);
+             }",
+        )
+        .named("lister"),
+    )
+}
+
+#[test]
+fn a_kernel_with_no_barrier_sees_its_own_grid_at_any_size() -> Outcome {
+    on_device(|device, stream| {
+        let (kernel, yes, mut sizes) =
+            (lister(device)?, stream.upload(&[1u32])?, stream.upload(&[7u32; 9])?);
+        for (case, size) in [0u32, 1, 64, 65, 389, 4225, 70_001].into_iter().enumerate() {
+            let counts_threads = case % 2 == 1;
+            let groups = if counts_threads { size.div_ceil(6) } else { size };
+            let len = 6 * groups as usize;
+            let (mut marks, mut odd) =
+                (stream.zeros::<u32>(len + 50)?, stream.append_list::<u32>(len / 2 + 1)?);
+            let mut view = sizes.slice_mut(case..=case)?;
+            stream.upload_into(&[size], &mut view)?;
+            let size =
+                if counts_threads { Indirect::threads(&view) } else { Indirect::groups(&view) };
+            let mut launch = || stream.launch_indirect(&kernel, size, (&mut marks, &mut odd));
+            match case % 3 {
+                0 => launch()?,
+                1 => stream.run_if(&yes, launch)?,
+                _ => stream.replay(&device.capture(launch)?)?,
+            }
+            let expected: Vec<u32> =
+                (0..6 * groups).map(|i| i / 6 + groups).chain([0; 50]).collect();
+            assert_same(&stream.download(&marks)?, &expected, groups);
+            let mut listed = stream.download_list(&odd)?;
+            listed.sort_unstable();
+            assert_same(&listed, &(1..6 * groups).step_by(2).collect::<Vec<_>>(), groups);
+        }
+        Ok(())
+    })
+}
+
+#[test]
+fn every_workgroup_starts_with_fresh_private_variables() -> Outcome {
+    on_device(|device, stream| {
+        let kernel = device.kernel(Source::wgsl(
+            "@group(0) @binding(0) var<storage, read_write> out: array<u32>;
+             var<private> calls: u32;
+             var<private> table = array(3u, 5u);
+             @compute @workgroup_size(2) fn main(@builtin(global_invocation_id) id: vec3u) {
+                 calls += 1; table[id.x % 2] += 10 * calls;
+                 out[id.x] = table[0] + table[1];
+             }",
+        ))?;
+        let (size, mut out) = (stream.upload(&[20_000u32])?, stream.zeros::<u32>(20_000)?);
+        stream.launch_indirect(&kernel, Indirect::threads(&size), &mut out)?;
+        assert_same(&stream.download(&out)?, &[18; 20_000], "out");
+        Ok(())
+    })
+}
+
+#[test]
+fn a_kernel_with_no_barrier_is_held_to_the_limit_too() -> Outcome {
+    on_device(|device, stream| {
+        let (add, mut values) = (add_kernel(device)?, stream.zeros::<u32>(64)?);
+        let size = stream.upload(&[(1 << 26) + 1])?;
+        let mut launch =
+            || stream.launch_indirect(&add, Indirect::groups(&size), (&mut values, 1u32));
+        let (graph, message) =
+            (device.capture(&mut launch)?, "is 67108865, over the limit of 67108864");
+        let _ = launch();
+        assert_fails(stream, &[message]);
+        stream.replay(&graph)?;
+        assert_fails(stream, &[message]);
+        assert_eq!(stream.download(&values)?, [0; 64]);
+        Ok(())
+    })
+}
+
 #[test]
 fn the_helper_rounds_up_without_wrapping() -> Outcome {
     on_device(|device, stream| {

@@ -202,7 +202,9 @@ impl Tracer {
 
 fn describe(command: &Command) -> (&str, Value) {
     match command {
-        Command::Dispatch(Dispatch { program, groups: Groups::Direct(groups), .. }) => {
+        Command::Dispatch(Dispatch { program, groups: Groups::Direct(groups), .. })
+            if !program.is_strided() =>
+        {
             (&program.interface.name, json!({"workgroups": groups}))
         }
         Command::Dispatch(Dispatch { program, .. }) => (&program.interface.name, json!({})),

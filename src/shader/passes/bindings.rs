@@ -60,14 +60,14 @@ pub fn renumber_bindings(
     layouts.chain(std::iter::repeat_n(BindingLayout::BUFFER, reserved_count)).collect()
 }
 
-/// Adds a block of words to read, once bindings are numbered. Those from `binding` on move up one.
-pub fn insert_block(module: &mut Module, binding: u32, words: u32) -> Id {
+/// Adds a block to read, of these types at these offsets, once bindings are numbered. Those from `binding` on move up one.
+pub fn insert_block(module: &mut Module, binding: u32, members: &[(Id, u32)]) -> Id {
     for decoration in module.globals.iter_mut().filter(|global| global.op == Op::Decorate) {
         if let [_, kind, number] = &mut decoration.operands[..] {
             *number += u32::from(*kind == Decoration::Binding as u32 && *number >= binding);
         }
     }
-    let block = module.define_words(words, 0, binding);
+    let block = module.define_buffer(members, 0, binding);
     module.require(Op::Decorate, [block, Decoration::NonWritable as u32]);
     block
 }

@@ -147,10 +147,9 @@ impl<'m> Body<'m> {
         self.value(op, uint, [value, number])
     }
 
-    /// `for (uint i = first; i < end; i += stride) turn(i);`, where a turn has no branches.
-    pub fn count(&mut self, first: Id, end: u32, stride: u32, turn: impl FnOnce(&mut Self, Id)) {
+    /// `for (uint i = first; i < end; i += stride) turn(i);`
+    pub fn count(&mut self, first: Id, end: Id, stride: Id, turn: impl FnOnce(&mut Self, Id)) {
         let (uint, boolean) = (self.module.uint_type(), self.module.bool_type());
-        let [end, stride] = [end, stride].map(|number| self.module.uint(number));
         let [header, inside, again, after, index, next] = [(); 6].map(|()| self.module.fresh_id());
         let before = self.block;
         self.statement(Op::Branch, [header]);

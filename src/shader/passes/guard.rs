@@ -9,8 +9,8 @@ use crate::shader::module::{Id, Module};
 
 /// Wraps the entry point in `if (gate != 0)`. The gate is a new block at `binding`.
 pub fn add_guard(module: &mut Module, entry: Id, binding: u32) {
-    let (gate, uint, zero) =
-        (super::insert_block(module, binding, 1), module.uint_type(), module.uint(0));
+    let (uint, zero) = (module.uint_type(), module.uint(0));
+    let gate = super::insert_block(module, binding, &[(uint, 0)]);
     super::wrap_entry(module, entry, |module, call| {
         let mut body = Body::of_new_block(module);
         let at = body.word_of(gate, &[zero]);

@@ -49,8 +49,12 @@ impl<'a> Reports<'a> {
         let function = match self.function {
             Some(function) => function,
             None => {
-                let function = self.write_function(module, types)?;
-                *self.function.insert(function)
+                let state =
+                    module.define_words(abi::STATE_WORDS, abi::RESERVED_SET, abi::STATE_BINDING);
+                let alarm =
+                    module.define_words(abi::ALARM_WORDS, abi::RESERVED_SET, abi::ALARM_BINDING);
+                self.reserved = vec![(abi::STATE_BINDING, state), (abi::ALARM_BINDING, alarm)];
+                *self.function.insert(write_fault_function(module, types, [state, alarm])?)
             }
         };
         let location = self.locator.locate(site);
@@ -69,45 +73,43 @@ impl<'a> Reports<'a> {
             [function, is_well, fault, values[0], values[1]],
         ))
     }
+}
 
-    /// As `gs_fault`, except that the first to come also leaves its invocation.
-    fn write_function(&mut self, module: &mut Module, types: &Types) -> Result<Id, Problem> {
-        let (uint, boolean, [scope, semantics]) =
-            (module.uint_type(), module.bool_type(), relaxed(module));
-        let state = module.define_words(abi::STATE_WORDS, abi::RESERVED_SET, abi::STATE_BINDING);
-        let alarm = module.define_words(abi::ALARM_WORDS, abi::RESERVED_SET, abi::ALARM_BINDING);
-        self.reserved = vec![(abi::STATE_BINDING, state), (abi::ALARM_BINDING, alarm)];
-        let invocation = Input::of(module, types, BuiltIn::GlobalInvocationId)?;
-        let [zero, one] = [0, 1].map(|value| module.uint(value));
-        let store = |body: &mut Body<'_>, buffer, word, value| {
-            let word = body.module.uint(word);
-            let at = body.word_of(buffer, &[word]);
-            body.statement(Op::AtomicStore, [at, scope, semantics, value]);
-        };
-        Ok(add_function(
-            module,
-            [boolean, uint, uint, uint],
-            |body, [is_well, fault, value, bound]| {
-                let is_ill = body.value(Op::LogicalNot, boolean, [is_well]);
-                body.when(is_ill, |body| {
-                    let word = body.module.uint(abi::STATE_FAULT);
-                    let at = body.word_of(state, &[word]);
-                    let earlier = body.value(
-                        Op::AtomicCompareExchange,
-                        uint,
-                        [at, scope, semantics, semantics, fault, zero],
-                    );
-                    let is_first = body.value(Op::IEqual, boolean, [earlier, zero]);
-                    body.when(is_first, |body| {
-                        for (axis, along) in (0..).zip(invocation.load(body)) {
-                            store(body, state, abi::STATE_INVOCATION + axis, along);
-                        }
-                        store(body, state, abi::STATE_FAULT_VALUE, value);
-                        store(body, state, abi::STATE_FAULT_BOUND, bound);
-                        store(body, alarm, abi::ALARM_INSPECT_STATE, one);
-                    });
-                });
-            },
-        ))
-    }
+/// Adds `void report(bool is_well, uint fault, uint value, uint bound)`. It is as `gs_fault`, except that the first
+/// to come also leaves its invocation.
+pub fn write_fault_function(
+    module: &mut Module,
+    types: &Types,
+    [state, alarm]: [Id; 2],
+) -> Result<Id, Problem> {
+    let (uint, boolean, [scope, semantics]) =
+        (module.uint_type(), module.bool_type(), relaxed(module));
+    let invocation = Input::of(module, types, BuiltIn::GlobalInvocationId)?;
+    let [zero, one] = [0, 1].map(|value| module.uint(value));
+    let store = |body: &mut Body<'_>, buffer, word, value| {
+        let word = body.module.uint(word);
+        let at = body.word_of(buffer, &[word]);
+        body.statement(Op::AtomicStore, [at, scope, semantics, value]);
+    };
+    Ok(add_function(module, [boolean, uint, uint, uint], |body, [is_well, fault, value, bound]| {
+        let is_ill = body.value(Op::LogicalNot, boolean, [is_well]);
+        body.when(is_ill, |body| {
+            let word = body.module.uint(abi::STATE_FAULT);
+            let at = body.word_of(state, &[word]);
+            let earlier = body.value(
+                Op::AtomicCompareExchange,
+                uint,
+                [at, scope, semantics, semantics, fault, zero],
+            );
+            let is_first = body.value(Op::IEqual, boolean, [earlier, zero]);
+            body.when(is_first, |body| {
+                for (axis, along) in (0..).zip(invocation.load(body)) {
+                    store(body, state, abi::STATE_INVOCATION + axis, along);
+                }
+                store(body, state, abi::STATE_FAULT_VALUE, value);
+                store(body, state, abi::STATE_FAULT_BOUND, bound);
+                store(body, alarm, abi::ALARM_INSPECT_STATE, one);
+            });
+        });
+    }))
 }

@@ -89,12 +89,12 @@ fn for_each_scalar(
         visit(body, pointer, &places);
     };
     if is_shared {
-        body.count(invocation, leaf.count, state.threads, |body, index| {
-            visit_at(body, index, None)
-        });
+        let [end, stride] = [leaf.count, state.threads].map(|number| body.module.uint(number));
+        body.count(invocation, end, stride, |body, index| visit_at(body, index, None));
     } else if leaf.count > MOST_UNROLLED {
         let zero = body.module.uint(0);
-        body.count(zero, leaf.count, 1, |body, index| visit_at(body, index, None));
+        let [end, one] = [leaf.count, 1].map(|number| body.module.uint(number));
+        body.count(zero, end, one, |body, index| visit_at(body, index, None));
     } else {
         for known in 0..leaf.count {
             let index = body.module.uint(known);
