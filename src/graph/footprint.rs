@@ -85,26 +85,32 @@ impl Footprint {
     }
 
     /// What all the steps do, taken as one command.
-    pub fn uses(&mut self) -> impl Iterator<Item = Use> {
-        self.0.values_mut().flat_map(|Touches { block, by_steps, merged }| {
-            if merged.is_empty() {
-                merged.extend(by_steps.iter().map(|touch| (touch.writes, touch.range.clone())));
-                merged.sort_unstable_by_key(|(writes, range)| (*writes, range.start));
-                merged.dedup_by(|(writes, range), (earlier_writes, earlier)| {
-                    let is_joined = writes == earlier_writes && range.start <= earlier.end;
-                    earlier.end = if is_joined { earlier.end.max(range.end) } else { earlier.end };
-                    is_joined
-                });
-                merged.shrink_to_fit();
+    pub fn add_uses(&mut self, uses: &mut Vec<Use>) {
+        uses.reserve(self.0.len());
+        for touches in self.0.values_mut() {
+            touches.merge();
+            for &(writes, Range { start, end }) in &touches.merged {
+                let region =
+                    Region { block: touches.block.clone(), offset: start, bytes: end - start };
+                uses.push((region, if writes { Mode::Update } else { Mode::Read }));
             }
-            merged.iter().map(|(writes, range)| {
-                let region = Region {
-                    block: block.clone(),
-                    offset: range.start,
-                    bytes: range.end - range.start,
-                };
-                (region, if *writes { Mode::Update } else { Mode::Read })
-            })
-        })
+        }
+    }
+}
+
+impl Touches {
+    fn merge(&mut self) {
+        let Self { by_steps, merged, .. } = self;
+        if !merged.is_empty() {
+            return;
+        }
+        by_steps.iter().for_each(|touch| merged.push((touch.writes, touch.range.clone())));
+        merged.sort_unstable_by_key(|(writes, range)| (*writes, range.start));
+        merged.dedup_by(|(writes, range), (earlier_writes, earlier)| {
+            let is_joined = writes == earlier_writes && range.start <= earlier.end;
+            earlier.end = if is_joined { earlier.end.max(range.end) } else { earlier.end };
+            is_joined
+        });
+        merged.shrink_to_fit();
     }
 }

@@ -48,9 +48,9 @@ impl Layout {
         Ok(Script::new(device, self.parts.clone(), recordings, self.report.clone()))
     }
 
-    pub fn uses(&mut self) -> impl Iterator<Item = Use> {
-        let of_tasks = self.tasks.iter().flat_map(|task| task.uses.iter().cloned());
-        self.sections.iter_mut().flat_map(Section::uses).chain(of_tasks)
+    pub fn add_uses(&mut self, uses: &mut Vec<Use>) {
+        self.sections.iter_mut().for_each(|section| section.add_uses(uses));
+        self.tasks.iter().for_each(|task| uses.extend_from_slice(&task.uses));
     }
 
     /// Takes note that the entry at `at` is now this one, in place of another of its kind.

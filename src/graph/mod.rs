@@ -124,7 +124,9 @@ impl Graph {
             None => script.insert(Arc::new(layout.record(self.stream.device())?)),
         };
         let uses = uses.get_or_insert_with(|| {
-            layout.uses().chain([(self.baton.clone(), Mode::Update)]).collect()
+            let mut uses = vec![(self.baton.clone(), Mode::Update)];
+            layout.add_uses(&mut uses);
+            uses.into()
         });
         Ok((script.clone(), uses.clone()))
     }

@@ -119,11 +119,10 @@ impl Section {
         levels.map(|level| level.iter().map(|&step| &self.steps[step]).collect())
     }
 
-    pub fn uses(&mut self) -> impl Iterator<Item = Use> {
+    pub fn add_uses(&mut self, uses: &mut Vec<Use>) {
         self.searched = 0;
-        self.footprint
-            .uses()
-            .chain(self.states.iter().map(|states| (states.region.clone(), Mode::Update)))
+        self.footprint.add_uses(uses);
+        uses.extend(self.states.iter().map(|states| (states.region.clone(), Mode::Update)));
     }
 
     /// Records the chunks that need it.

@@ -152,20 +152,16 @@ impl<'a> Recorder<'a> {
         groups: Workgroups<'_>,
     ) -> Result<()> {
         self.take_turn();
-        let mut views = SmallVec::<[_; 4]>::new();
-        let describe = |span: Span<'_>| match (span.of.image(), span.bytes) {
-            (Some(image), _) => {
-                views.push(image.view);
-                None
-            }
-            (_, 0) => Some(vk::DescriptorBufferInfo::default().range(vk::WHOLE_SIZE)),
-            (_, range) => Some(vk::DescriptorBufferInfo {
+        let (mut buffers, mut views) = (Buffers::new(), SmallVec::<[_; 4]>::new());
+        spans.for_each(|span| match (span.of.image(), span.bytes) {
+            (Some(image), _) => views.push(image.view),
+            (_, 0) => buffers.push(vk::DescriptorBufferInfo::default().range(vk::WHOLE_SIZE)),
+            (_, range) => buffers.push(vk::DescriptorBufferInfo {
                 buffer: span.raw_buffer(),
                 offset: span.offset,
                 range,
             }),
-        };
-        let buffers: Buffers = spans.filter_map(describe).collect();
+        });
         let key = |info: &vk::DescriptorBufferInfo| (info.buffer, info.offset, info.range);
         let is_new_pipeline = std::mem::replace(&mut self.pipeline, pipeline.raw) != pipeline.raw;
         let device = &self.gpu.raw;
@@ -243,20 +239,19 @@ impl<'a> Recorder<'a> {
             self.describe_images(pipeline, views, samplers)?
         };
         let (mut buffers, mut images) = (&self.buffers[..], &images[..]);
-        let writes: SmallVec<[_; 8]> = ((0..).zip(&pipeline.bindings))
-            .map(|(binding, &(ty, count))| {
-                let write = vk::WriteDescriptorSet::default()
-                    .dst_set(set)
-                    .dst_binding(binding)
-                    .descriptor_type(ty);
-                match ty {
-                    Type::STORAGE_BUFFER | Type::UNIFORM_BUFFER => {
-                        write.buffer_info(buffers.split_off(..count).unwrap_or_default())
-                    }
-                    _ => write.image_info(images.split_off(..count).unwrap_or_default()),
+        let mut writes = SmallVec::<[_; 8]>::new();
+        for (binding, &(ty, count)) in (0..).zip(&pipeline.bindings) {
+            let write = vk::WriteDescriptorSet::default()
+                .dst_set(set)
+                .dst_binding(binding)
+                .descriptor_type(ty);
+            writes.push(match ty {
+                Type::STORAGE_BUFFER | Type::UNIFORM_BUFFER => {
+                    write.buffer_info(buffers.split_off(..count).unwrap_or_default())
                 }
-            })
-            .collect();
+                _ => write.image_info(images.split_off(..count).unwrap_or_default()),
+            });
+        }
 
         let (device, layout) = (&self.gpu.raw, pipeline.layout);
         // SAFETY: the caller vouches for the buffers, and the writes follow the pipeline's own layout.
