@@ -1,13 +1,13 @@
-//! Building, replaying and updating graphs, and launches that the device decides.
+//! Building, replaying and updating graphs, and their if and while nodes.
 
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
-use gridsync::{Buffer, Graph, Grid, Indirect, Stream};
+use gridsync::{Buffer, Graph, Grid, Stream};
 
 use crate::launch::{Counter, check_count};
 use crate::results::Timing;
-use crate::session::{Job, NO_TWIN, Session, noise_at};
+use crate::session::{Job, NO_TWIN, Session};
 
 /// The shapes of graph that `build` takes as its size.
 const WIDE: usize = 0;
@@ -40,13 +40,7 @@ pub fn rows(session: &mut Session) -> Result<()> {
     for len in [32, 1_000_003, 5_000_011, 30_000_001] {
         session.row(&format!("graph.while-waste-{len}"), Job::new(NO_TWIN, 1, len, 9), waste)?;
     }
-    session.row("graph.if", Job::new("graph-if", 200, 0, 51), branches)?;
-    session.row("graph.indirect", Job::new("indirect", 2000, 64, 21), |session, job| {
-        indirect(session, job, true)
-    })?;
-    session.row("graph.indirect-stream", Job::new("indirect", 2000, 64, 21), |session, job| {
-        indirect(session, job, false)
-    })
+    session.row("graph.if", Job::new("graph-if", 200, 0, 51), branches)
 }
 
 fn replay_and_wait(stream: &Stream, graph: &Graph) -> Result<()> {
@@ -215,33 +209,4 @@ fn branches(session: &Session, job: Job) -> Result<Timing> {
     })?;
     let time = session.time(job, || replay_and_wait(&stream, &graph))?;
     counter.check(job.count * job.batches() / 2).map(|()| time)
-}
-
-fn indirect(session: &Session, job: Job, in_graph: bool) -> Result<Timing> {
-    let (stream, kernel) =
-        (session.device.stream()?, session.kernel(include_str!("shaders/size_next.comp"))?);
-    let (mut total, mut sizes) =
-        (stream.zeros::<u32>(1)?, [stream.zeros::<u32>(1)?, stream.zeros(1)?]);
-    let most = job.size as u32;
-    let mut launches = || {
-        stream.fill(&mut sizes[0], 1)?;
-        (0..job.count as u32).try_for_each(|link| {
-            let [size, next] = &mut sizes;
-            stream.launch_indirect(
-                &kernel,
-                Indirect::groups(&*size),
-                (&mut total, &mut *next, link, most),
-            )?;
-            sizes.reverse();
-            Ok(())
-        })
-    };
-    let graph = in_graph.then(|| session.device.capture(&mut launches)).transpose()?;
-    let time = session.time(job, || {
-        graph.as_ref().map_or_else(&mut launches, |graph| stream.replay(graph))?;
-        Ok(stream.synchronize()?)
-    })?;
-    let sizes = (0..job.count as u32)
-        .scan(1, |size, link| Some(std::mem::replace(size, 1 + noise_at(*size + link) % most)));
-    check_count(&stream, &total, sizes.sum::<u32>() as usize * job.batches()).map(|()| time)
 }

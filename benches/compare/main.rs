@@ -15,6 +15,7 @@ mod grid_loop;
 #[path = "../../src/bin/gridsync/guard.rs"]
 mod guard;
 mod image;
+mod indirect;
 mod languages;
 mod launch;
 #[path = "../../src/bin/gridsync/output.rs"]
@@ -93,6 +94,7 @@ fn run(mut session: Session) -> Result<Results> {
         launch::rows,
         event::rows,
         graph::rows,
+        indirect::rows,
         sync::rows,
         flag::rows,
         grid_loop::rows,

@@ -12,6 +12,9 @@ uint noise_at(uint i) {
 }
 
 void main() {
+#if HAS_BARRIER
+    barrier();
+#endif
     if (gl_LocalInvocationIndex != 0) return;
     atomicAdd(total, 1);
     if (gl_WorkGroupID.x == 0) next = 1 + noise_at(gl_NumWorkGroups.x + link) % most;
