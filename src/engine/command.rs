@@ -25,8 +25,8 @@ pub struct Program {
     /// If it is a grid loop, in which case this pipeline runs the stages around its steps.
     pub grid_loop: Option<LoopProgram>,
     pub lowered: Lowered,
-    /// By [`Variant`], each made on first use.
-    pub variants: [OnceLock<Arc<Program>>; Variant::COUNT],
+    /// By [`Variant`], each made on first use, or else the limit that it is over.
+    pub variants: [OnceLock<Result<Arc<Program>>>; Variant::COUNT],
 }
 
 /// A form of a program that takes one more descriptor.

@@ -64,7 +64,7 @@ impl Kernel {
         let (Program { lowered, interface, .. }, kept) =
             (program, &program.variants[variant as usize]);
         if let Some(made) = kept.get() {
-            return Ok(made.clone());
+            return made.clone();
         }
         let by = |each| Sizing { each, most: program.most_groups(0, true) };
         let lowered = match variant {
@@ -75,8 +75,10 @@ impl Kernel {
                 lowered.strided(interface, by(interface.workgroup_size[0]))
             }
         };
-        let made = load(program.pipeline.gpu(), interface, lowered?, cache)?;
-        Ok(kept.get_or_init(|| Arc::new(made)).clone())
+        match load(program.pipeline.gpu(), interface, lowered?, cache).map(Arc::new) {
+            lasting @ (Ok(_) | Err(Error::Limit { .. })) => kept.get_or_init(|| lasting).clone(),
+            passing => passing,
+        }
     }
 
     /// Its parameters and resource needs.

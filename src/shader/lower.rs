@@ -44,6 +44,7 @@ pub(crate) struct Lowered {
     /// It includes the header of any.
     pub has_patterns: bool,
     pub workgroup_width: u32,
+    pub uses_subgroups: bool,
     pub capabilities: Vec<u32>,
     pub extensions: Vec<String>,
     /// Where it can fail an assertion or a check.
@@ -234,10 +235,8 @@ impl Shader {
             is_built_in: self.is_built_in,
             samplings: self.reflection.samplings.clone(),
             grid: SeenGrid::Dispatched,
-            can_stride: self.interface().shared_bytes == 0
-                && !(self.usage.has_barrier
-                    || self.usage.has_device_fence
-                    || self.has_unbounded_wait),
+            can_stride: self.interface().shared_bytes == 0 && passes::can_stride(&self.module),
+            uses_subgroups: module.uses_subgroups(),
             private_bytes: self.reflection.private_bytes,
             workgroup_width: self.interface().workgroup_size[0],
             has_patterns: *is_declared,

@@ -76,7 +76,6 @@ pub struct Shader {
     reflection: Reflection,
     grid_loop: Option<GridLoop>,
     warnings: String,
-    has_unbounded_wait: bool,
     /// Those that it was compiled from.
     files: Vec<PathBuf>,
     unchecked: bool,
@@ -108,13 +107,9 @@ impl Shader {
         let mut shader = Self::reflect(module, entry, &source.name, unchecked, source.is_built_in)?;
         let locator = Locator::new(&shader.module, &source.name);
         passes::check_formats(&shader.module, &shader.types, &locator)?;
-        let report = if source.is_built_in {
-            lint::Report::default()
-        } else {
-            lint::run(&shader, &locator)?
-        };
-        shader.warnings = warnings + &report.warnings;
-        shader.has_unbounded_wait = report.has_unbounded_wait;
+        let findings =
+            if source.is_built_in { String::new() } else { lint::run(&shader, &locator)? };
+        shader.warnings = warnings + &findings;
         shader.files = source.file.iter().cloned().chain(included).collect();
         shader.reflection.interface.constants.extend(overrides.into_iter().flatten());
         Ok(shader)
@@ -134,7 +129,7 @@ impl Shader {
         let grid_loop = (reflection.interface.kind == KernelKind::GridLoop)
             .then(|| GridLoop::of(&module, &types, &reflection))
             .transpose()?;
-        let (warnings, has_unbounded_wait, files) = Default::default();
+        let (warnings, files) = Default::default();
         Ok(Self {
             module,
             types,
@@ -143,7 +138,6 @@ impl Shader {
             reflection,
             grid_loop,
             warnings,
-            has_unbounded_wait,
             files,
             unchecked,
             is_built_in,

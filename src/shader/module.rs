@@ -6,7 +6,7 @@
 use std::sync::LazyLock;
 
 use rspirv::grammar::{self, OperandKind, OperandQuantifier};
-use rspirv::spirv::{Decoration, MAGIC_NUMBER, Op, StorageClass};
+use rspirv::spirv::{Capability, Decoration, MAGIC_NUMBER, Op, StorageClass};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Problem;
@@ -146,6 +146,12 @@ impl Instruction {
             _ => 10,
         }
     }
+}
+
+/// An atomic that both reads and writes.
+pub fn is_exchange(op: Op) -> bool {
+    (Op::AtomicExchange as u32..=Op::AtomicXor as u32).contains(&(op as u32))
+        || matches!(op, Op::AtomicFAddEXT | Op::AtomicFMinEXT | Op::AtomicFMaxEXT)
 }
 
 pub fn string_operand(text: &str) -> Vec<u32> {
@@ -300,6 +306,15 @@ impl Module {
 
     pub fn globals_of(&self, op: Op) -> impl Iterator<Item = &Instruction> {
         self.globals.iter().filter(move |instruction| instruction.op == op)
+    }
+
+    /// naga states only the capability of each kind of operation, and not the one that they all imply.
+    pub fn uses_subgroups(&self) -> bool {
+        let stated =
+            self.globals_of(Op::Capability).filter_map(|i| Capability::from_u32(i.operands[0]));
+        stated.map(|capability| format!("{capability:?}")).any(|name| {
+            ["Group", "Subgroup", "Cooperative"].iter().any(|start| name.starts_with(start))
+        })
     }
 
     pub fn fresh_id(&mut self) -> Id {

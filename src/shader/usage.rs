@@ -16,7 +16,6 @@ pub struct Usage {
     accesses: FxHashMap<Id, Access>,
     reached: FxHashSet<Id>,
     pub has_loop: bool,
-    pub has_barrier: bool,
     pub has_device_fence: bool,
 }
 
@@ -65,7 +64,6 @@ impl Usage {
     fn visit(&mut self, instruction: &Instruction, types: &Types) {
         let op = instruction.op;
         self.has_loop |= op == Op::LoopMerge;
-        self.has_barrier |= op == Op::ControlBarrier;
         self.has_device_fence |= op == Op::MemoryBarrier
             && types.constants.bits(instruction.operands[0]) == Some(Scope::Device as u64);
         for (position, operand) in instruction.id_operands().into_iter().enumerate() {

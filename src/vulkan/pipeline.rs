@@ -4,7 +4,6 @@ use std::ffi::CString;
 use std::sync::Arc;
 
 use ash::vk;
-use rspirv::spirv::Capability;
 
 use super::{Gpu, PipelineCache, failed};
 use crate::shader::{Descriptor, Lowered};
@@ -100,7 +99,7 @@ impl Pipeline {
         gpu.name(module, format_args!("{name}"));
         // Otherwise a driver may leave lanes idle, which a scan across a subgroup cannot allow for.
         let mut flags = vk::PipelineShaderStageCreateFlags::empty();
-        if shader.capabilities.contains(&(Capability::GroupNonUniform as u32))
+        if shader.uses_subgroups
             && shader.workgroup_width.is_multiple_of(gpu.info().limits.subgroup_size)
         {
             flags |= vk::PipelineShaderStageCreateFlags::REQUIRE_FULL_SUBGROUPS;

@@ -24,19 +24,10 @@ struct Finding<'a> {
     is_certain: bool,
 }
 
-#[derive(Default)]
-pub struct Report {
-    /// A line each.
-    pub warnings: String,
-    pub has_unbounded_wait: bool,
-}
-
-/// What is certain is an error, unless the source is unchecked.
-pub fn run(shader: &Shader, locator: &Locator<'_>) -> Result<Report, Problem> {
+/// The warnings, a line each. What is certain is an error, unless the source is unchecked.
+pub fn run(shader: &Shader, locator: &Locator<'_>) -> Result<String, Problem> {
     let program = Program::new(shader, locator);
-    let unbounded = waits::unbounded(&program);
-    let has_unbounded_wait = !unbounded.is_empty();
-    let findings = [barriers::find(&program), waits::ignored(&program), unbounded];
+    let findings = [barriers::find(&program), waits::ignored(&program), waits::unbounded(&program)];
     let findings: BTreeSet<_> = (findings.into_iter().flatten())
         .map(|Finding { at, message, is_certain }| {
             (locator.locate(at), is_certain && !shader.unchecked, message)
@@ -48,6 +39,6 @@ pub fn run(shader: &Shader, locator: &Locator<'_>) -> Result<Report, Problem> {
     let log: String = lines.collect();
     match findings.iter().any(|(_, is_error, _)| *is_error) {
         true => Err(Problem::Mistake(log.trim_end().to_owned())),
-        false => Ok(Report { warnings: log, has_unbounded_wait }),
+        false => Ok(log),
     }
 }

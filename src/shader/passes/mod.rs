@@ -39,7 +39,7 @@ pub use reports::Reports;
 pub use specialise::specialise;
 pub use state_functions::write_state_functions;
 pub use stray_layout::strip_stray_layout;
-pub use stride::{Sizing, stride_grid};
+pub use stride::{Sizing, can_stride, stride_grid};
 pub use tables::share_tables;
 pub use unroll::{forbid_unrolling, unroll_marked_loops};
 pub use wide_mail::widen_mail;
