@@ -18,8 +18,8 @@ pub fn rows(session: &mut Session) -> Result<()> {
     session.row("graph.chain-short", Job::new("chain", 20, 0, 2001), chain)?;
     session.row("graph.wide", Job::new("graph-wide", 2000, 0, 201), wide)?;
     session.row("graph.wide-short", Job::new("graph-wide", 20, 0, 2001), wide)?;
-    session.row("graph.build", Job::new("graph-build", 2000, WIDE, 9), build)?;
-    session.row("graph.build-chain", Job::new("graph-build", 2000, CHAIN, 9), build)?;
+    session.row("graph.build", Job::new("graph-build", 2000, WIDE, 31), build)?;
+    session.row("graph.build-chain", Job::new("graph-build", 2000, CHAIN, 31), build)?;
     for (name, shape) in [("graph.build", WIDE), ("graph.build-chain", CHAIN)] {
         for nodes in [10_000, 100_000] {
             session.row(&format!("{name}-{nodes}"), Job::new(NO_TWIN, nodes, shape, 3), build)?;
