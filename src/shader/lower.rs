@@ -55,7 +55,7 @@ pub(crate) struct Lowered {
     pub is_built_in: bool,
     pub samplings: Vec<Sampling>,
     pub grid: SeenGrid,
-    /// Its invocations meet no others outside their subgroups, so one can stand for several in turn.
+    /// One of its workgroups can stand for several in turn.
     pub can_stride: bool,
 }
 

@@ -148,12 +148,6 @@ impl Instruction {
     }
 }
 
-/// An atomic that both reads and writes.
-pub fn is_exchange(op: Op) -> bool {
-    (Op::AtomicExchange as u32..=Op::AtomicXor as u32).contains(&(op as u32))
-        || matches!(op, Op::AtomicFAddEXT | Op::AtomicFMinEXT | Op::AtomicFMaxEXT)
-}
-
 pub fn string_operand(text: &str) -> Vec<u32> {
     let mut words = vec![0; text.len() / 4 + 1];
     for (index, byte) in text.bytes().enumerate() {

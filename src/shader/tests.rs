@@ -335,24 +335,16 @@ fn shared_memory_and_variables_do_not_take_the_stride_of_a_buffers_array() {
 }
 
 #[test]
-fn only_a_kernel_whose_invocations_never_meet_can_stride() {
-    const MODEL: &str = "#pragma use_vulkan_memory_model
-        #extension GL_KHR_memory_scope_semantics : require\n";
-    const POLL: &str = "layout(binding = 1) coherent buffer Y { uint y; };
-        void main() { for (uint turn = 0; turn < 99 && y == 0; turn++) x[0]++; }";
-    for (head, body, can_stride) in [
-        ("", "void main() { for (uint i = 0; i < x[0]; i++) x[i]++; }", true),
-        ("", "void main() { x[atomicAdd(x[0], 1)] = 1; }", true),
-        ("", "void main() { x[0]++; barrier(); }", false),
-        ("", "shared uint near; void main() { x[0] = atomicAdd(near, 1); }", false),
-        ("", "void main() { x[0]++; memoryBarrierBuffer(); x[1]++; }", false),
-        ("", "void main() { for (uint j = 9; j > 0;) j -= atomicOr(x[j], 0); }", false),
-        ("", POLL, false),
-        (MODEL, POLL, false),
+fn only_a_kernel_whose_invocations_neither_loop_nor_meet_can_stride() {
+    for (body, can_stride) in [
+        ("void main() { if (x[1] != 0) x[atomicAdd(x[0], 1)] = 1; }", true),
+        ("void main() { x[0]++; barrier(); }", false),
+        ("shared uint near; void main() { x[0] = atomicAdd(near, 1); }", false),
+        ("void main() { x[0]++; memoryBarrierBuffer(); x[1]++; }", false),
+        ("void back() { for (uint j = 9; j > 0;) j -= atomicOr(x[j], 0); } void main() { back(); }", false),
     ] {
-        let shader =
-            compile(&format!("{head}layout(binding = 0) buffer X {{ uint x[]; }}; {body}"));
-        assert_eq!(shader.lower(ROBUST).unwrap().can_stride, can_stride, "{head}{body}");
+        let shader = compile(&format!("layout(binding = 0) buffer X {{ uint x[]; }}; {body}"));
+        assert_eq!(shader.lower(ROBUST).unwrap().can_stride, can_stride, "{body}");
     }
 }
 

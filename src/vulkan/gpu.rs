@@ -220,7 +220,8 @@ impl Gpu {
             return (!self.cuts_long_loops()).then_some(IN_SOFTWARE);
         }
         let in_unit = self.adapter.subgroups_in_unit / invocations.div_ceil(limits.subgroup_size);
-        compute_units.map(|units| units * in_unit.clamp(1, MOST_IN_UNIT))
+        // A round number would be a whole number of an image's rows, and keep each workgroup in one column.
+        compute_units.map(|units| (units * in_unit.clamp(1, MOST_IN_UNIT)).max(2) - 1)
     }
 
     pub fn starts_in_order(&self) -> bool {

@@ -49,7 +49,7 @@ fn the_size_is_read_when_the_launch_is_reached() -> Outcome {
     })
 }
 
-/// It has no barrier, so a few workgroups can take a launch of any size. Its second row marks what it saw, and
+/// It has no loop or barrier, so a few workgroups can take a launch of any size. Its second row marks what it saw, and
 /// lists its odd invocations.
 fn lister(device: &Device) -> Result<Kernel> {
     device.kernel(
@@ -70,7 +70,7 @@ fn lister(device: &Device) -> Result<Kernel> {
 }
 
 #[test]
-fn a_kernel_with_no_barrier_sees_its_own_grid_at_any_size() -> Outcome {
+fn a_strided_kernel_sees_its_own_grid_at_any_size() -> Outcome {
     on_device(|device, stream| {
         let (kernel, yes, mut sizes) =
             (lister(device)?, stream.upload(&[1u32])?, stream.upload(&[7u32; 9])?);
@@ -121,7 +121,7 @@ fn every_workgroup_starts_with_fresh_private_variables() -> Outcome {
 }
 
 #[test]
-fn a_kernel_with_no_barrier_is_held_to_the_limit_too() -> Outcome {
+fn a_strided_kernel_is_held_to_the_limit_too() -> Outcome {
     on_device(|device, stream| {
         let (add, mut values) = (add_kernel(device)?, stream.zeros::<u32>(64)?);
         let size = stream.upload(&[(1 << 26) + 1])?;

@@ -6,8 +6,8 @@
 use rspirv::spirv::{BuiltIn, Decoration, GroupOperation, Op, StorageClass};
 use rustc_hash::FxHashMap;
 
-use super::program::{Function, Program};
-use crate::shader::module::{Id, Instruction, is_exchange};
+use super::program::{Function, Program, is_exchange};
+use crate::shader::module::{Id, Instruction};
 
 /// The ways in which something may differ. Within a function, each higher bit stands for "as that parameter does".
 pub type Ways = u64;

@@ -117,3 +117,9 @@ impl<'a> Program<'a> {
 pub fn callee(instruction: &Instruction) -> Option<Id> {
     (instruction.op == Op::FunctionCall).then(|| instruction.operands[0])
 }
+
+/// An atomic that both reads and writes.
+pub fn is_exchange(op: Op) -> bool {
+    (Op::AtomicExchange as u32..=Op::AtomicXor as u32).contains(&(op as u32))
+        || matches!(op, Op::AtomicFAddEXT | Op::AtomicFMinEXT | Op::AtomicFMaxEXT)
+}

@@ -4,9 +4,9 @@ use rspirv::spirv::{Decoration, Op, StorageClass};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Finding;
-use super::program::{Function, Program, callee};
+use super::program::{Function, Program, callee, is_exchange};
 use crate::shader::Scalar;
-use crate::shader::module::{Id, Instruction, is_exchange};
+use crate::shader::module::{Id, Instruction};
 
 /// A loop with more instructions than this does more than wait. Leaving those keeps the time linear.
 const LONGEST_SPIN: usize = 1000;

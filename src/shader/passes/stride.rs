@@ -1,12 +1,12 @@
 //! Lets a dispatch of fixed size run a launch whose size is in a buffer. Each of its workgroups stands for
 //! several of the kernel's in turn, or for none.
 
-use rspirv::spirv::{Decoration, ImageOperands, MemoryAccess, Op, Scope, StorageClass};
+use rspirv::spirv::{Decoration, Op, Scope, StorageClass};
 
 use super::body::Body;
 use super::reports::write_fault_function;
 use super::seen_grid::SeenGrid;
-use crate::shader::module::{Id, Instruction, Module, is_exchange};
+use crate::shader::module::{Id, Module};
 use crate::shader::types::Types;
 use crate::shader::usage::Usage;
 use crate::shader::{Access, Problem, abi};
@@ -20,34 +20,10 @@ pub struct Sizing {
     pub most: u32,
 }
 
-/// False if its invocations may meet or wait for each other. Many GPUs start workgroups in order, so a kernel that waits
-/// for an earlier one can work there. Strided, it could wait for one that has no room to start.
+/// Workgroups that loop can take very unequal times, which only the device's own scheduling evens out. They could also
+/// wait for an earlier one, which once strided may have no room to start.
 pub fn can_stride(module: &Module) -> bool {
-    let has = |op| module.code().any(|instruction| instruction.op == op);
-    let may_poll = has(Op::LoopMerge) && module.instructions().any(sees_others);
-    !(may_poll || has(Op::ControlBarrier) || has(Op::MemoryBarrier))
-}
-
-/// Whether it lets a read see what another invocation has written meanwhile.
-fn sees_others(instruction: &Instruction) -> bool {
-    let operand = |index: usize| instruction.operands.get(index).copied();
-    let is_coherent = |index| {
-        matches!(
-            operand(index).and_then(Decoration::from_u32),
-            Some(Decoration::Coherent | Decoration::Volatile)
-        )
-    };
-    let states = |index, bits: u32| operand(index).is_some_and(|stated| stated & bits != 0);
-    let fresh = MemoryAccess::VOLATILE | MemoryAccess::MAKE_POINTER_VISIBLE;
-    let fresh_texel = ImageOperands::VOLATILE_TEXEL | ImageOperands::MAKE_TEXEL_VISIBLE;
-    match instruction.op {
-        Op::Decorate => is_coherent(1),
-        Op::MemberDecorate => is_coherent(2),
-        Op::Load => states(1, fresh.bits()),
-        Op::CopyMemory => operand(2).is_some(),
-        Op::ImageRead => states(2, fresh_texel.bits()),
-        op => op == Op::AtomicLoad || is_exchange(op),
-    }
+    !module.code().any(|i| matches!(i.op, Op::LoopMerge | Op::ControlBarrier | Op::MemoryBarrier))
 }
 
 /// The size is the last word of a new block at `binding`, which the state and the alarm follow.
