@@ -24,8 +24,12 @@ struct Touches {
     merged: SmallVec<[(bool, Range<u64>); 1]>,
 }
 
-/// The blocks are in the order of their first uses, which is also the quickest order to visit them in.
-pub struct Footprint(IndexMap<usize, Touches, FxBuildHasher>);
+pub struct Footprint {
+    /// In the order of their first uses, which is also the quickest order to visit them in.
+    blocks: IndexMap<usize, Touches, FxBuildHasher>,
+    /// The uses that updates have looked at since the last replay.
+    pub searched: usize,
+}
 
 fn key(region: &Region) -> usize {
     Arc::as_ptr(&region.block).addr()
@@ -33,11 +37,11 @@ fn key(region: &Region) -> usize {
 
 impl Footprint {
     pub fn with_room_for(blocks: usize) -> Self {
-        Self(IndexMap::with_capacity_and_hasher(blocks, FxBuildHasher))
+        Self { blocks: IndexMap::with_capacity_and_hasher(blocks, FxBuildHasher), searched: 0 }
     }
 
     pub fn shrink_to_fit(&mut self) {
-        self.0.shrink_to(2 * self.0.len());
+        self.blocks.shrink_to(2 * self.blocks.len());
     }
 
     pub fn add(&mut self, step: usize, region: &Region, mode: Mode) {
@@ -46,14 +50,14 @@ impl Footprint {
             by_steps: SmallVec::new(),
             merged: SmallVec::new(),
         };
-        let touches = self.0.entry(key(region)).or_insert_with(new);
+        let touches = self.blocks.entry(key(region)).or_insert_with(new);
         touches.by_steps.push(Touch { step, range: region.range(), writes: mode.writes() });
         touches.merged.clear();
     }
 
     /// Takes back one [`Self::add`].
     pub fn remove(&mut self, step: usize, region: &Region, mode: Mode) {
-        let Some(touches) = self.0.get_mut(&key(region)) else { return };
+        let Some(touches) = self.blocks.get_mut(&key(region)) else { return };
         let is_it = |touch: &Touch| {
             (touch.step, &touch.range, touch.writes) == (step, &region.range(), mode.writes())
         };
@@ -62,19 +66,20 @@ impl Footprint {
             touches.merged.clear();
         }
         if touches.by_steps.is_empty() {
-            self.0.swap_remove(&key(region));
+            self.blocks.swap_remove(&key(region));
         }
     }
 
     /// How many uses there are of the region's block, each of which a search looks at.
     pub fn crowd(&self, region: &Region) -> usize {
-        self.0.get(&key(region)).map_or(0, |touches| touches.by_steps.len())
+        self.blocks.get(&key(region)).map_or(0, |touches| touches.by_steps.len())
     }
 
     /// The steps that such a use would conflict with.
     pub fn conflicts(&self, region: &Region, mode: Mode) -> impl Iterator<Item = usize> {
         let range = region.range();
-        let touches = self.0.get(&key(region)).into_iter().flat_map(|touches| &touches.by_steps);
+        let touches =
+            self.blocks.get(&key(region)).into_iter().flat_map(|touches| &touches.by_steps);
         touches
             .filter(move |touch| {
                 (touch.writes || mode.writes())
@@ -86,8 +91,9 @@ impl Footprint {
 
     /// What all the steps do, taken as one command.
     pub fn add_uses(&mut self, uses: &mut Vec<Use>) {
-        uses.reserve(self.0.len());
-        for touches in self.0.values_mut() {
+        self.searched = 0;
+        uses.reserve(self.blocks.len());
+        for touches in self.blocks.values_mut() {
             touches.merge();
             for &(writes, Range { start, end }) in &touches.merged {
                 let region =

@@ -48,8 +48,8 @@ impl Layout {
         Ok(Script::new(device, self.parts.clone(), recordings, self.report.clone()))
     }
 
-    pub fn add_uses(&mut self, uses: &mut Vec<Use>) {
-        self.sections.iter_mut().for_each(|section| section.add_uses(uses));
+    pub fn add_uses(&self, uses: &mut Vec<Use>) {
+        self.sections.iter().for_each(|section| section.add_uses(uses));
         self.tasks.iter().for_each(|task| uses.extend_from_slice(&task.uses));
     }
 

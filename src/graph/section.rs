@@ -3,6 +3,8 @@
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
+use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
+
 use super::footprint::Footprint;
 use super::lower::{Iteration, cost_to_skip, lower, place};
 use crate::engine::{Arguments, Chunk, Command, Program, Recording, Region, STATE_BYTES, Use};
@@ -46,9 +48,8 @@ pub struct Section {
     /// Their numbers, by level.
     order: Vec<usize>,
     barriers: Vec<Barriers>,
-    footprint: Footprint,
-    /// The uses that updates have looked at since the last replay.
-    searched: usize,
+    /// Made on first use, which can be while other threads record.
+    footprint: Mutex<Option<Footprint>>,
     chunks: Vec<Piece>,
     states: Option<States>,
 }
@@ -75,21 +76,15 @@ impl Section {
         Contents { entries, iterations, then }: Contents,
     ) -> Result<Self> {
         let room = entries.len() * iterations.len().max(1) + then.len();
-        let (mut levels, mut footprint) =
-            (Levels::with_room_for(room), Footprint::with_room_for(room));
-        let mut steps = Vec::with_capacity(room);
+        let (mut levels, mut steps) = (Levels::with_room_for(room), Vec::with_capacity(room));
         let captured = (0..iterations.len().max(1))
             .flat_map(|turn| entries.clone().map(move |at| (&tape[at], Some((turn, at)))));
         for (entry, source) in captured.chain(then.iter().map(|entry| (entry, None))) {
             let iteration = source.and_then(|(turn, _)| iterations.get(turn));
             place(stream, &mut levels, entry, iteration, |level, command| {
-                command
-                    .regions()
-                    .for_each(|(region, mode)| footprint.add(steps.len(), region, mode));
                 steps.push(Step { level, command, source, is_in_node: entry.is_in_node });
             })?;
         }
-        footprint.shrink_to_fit();
         let mut order: Vec<usize> = (0..steps.len()).collect();
         order.sort_by_key(|&step| steps[step].level);
         let chunks = cut_into_chunks(order.iter().map(|&step| &steps[step]));
@@ -101,8 +96,7 @@ impl Section {
             steps,
             order,
             barriers,
-            footprint,
-            searched: 0,
+            footprint: Mutex::default(),
             chunks,
             states,
         })
@@ -119,10 +113,13 @@ impl Section {
         levels.map(|level| level.iter().map(|&step| &self.steps[step]).collect())
     }
 
-    pub fn add_uses(&mut self, uses: &mut Vec<Use>) {
-        self.searched = 0;
-        self.footprint.add_uses(uses);
+    pub fn add_uses(&self, uses: &mut Vec<Use>) {
+        self.footprint().add_uses(uses);
         uses.extend(self.states.iter().map(|states| (states.region.clone(), Mode::Update)));
+    }
+
+    fn footprint(&self) -> MappedMutexGuard<'_, Footprint> {
+        MutexGuard::map(self.footprint.lock(), |made| made.get_or_insert_with(|| footprint_of(&self.steps)))
     }
 
     /// Records the chunks that need it.
@@ -132,11 +129,18 @@ impl Section {
         // Less than a long chunk does not pay for a thread.
         let shares =
             outdated.iter().map(|piece| piece.places.len()).sum::<usize>().div_ceil(LONGEST_CHUNK);
-        in_parallel(outdated.chunks(outdated.len().div_ceil(shares.max(1)).max(1)), |share| {
-            share.iter().try_for_each(|piece| {
+        let mut jobs: Vec<_> =
+            outdated.chunks(outdated.len().div_ceil(shares.max(1)).max(1)).map(Some).collect();
+        // This thread would otherwise make the footprint afterwards, with the others idle.
+        if jobs.len() > 1 {
+            jobs.insert(0, None);
+        }
+        in_parallel(jobs.into_iter(), |job| match job {
+            None => Ok(drop(self.footprint())),
+            Some(share) => share.iter().try_for_each(|piece| {
                 self.record_chunk(device, piece)
                     .map(|chunk| drop(piece.recorded.set(Arc::new(chunk))))
-            })
+            }),
         })?;
         let chunks = self.chunks.iter().filter_map(|piece| piece.recorded.get().cloned()).collect();
         Ok(Arc::new(Recording::new(
@@ -198,6 +202,7 @@ impl Section {
     }
 
     fn replace_step(&mut self, number: usize, new: Arc<Command>) -> Change {
+        let footprint = self.footprint.get_mut().get_or_insert_with(|| footprint_of(&self.steps));
         let (old, level) = (
             std::mem::replace(&mut self.steps[number].command, new.clone()),
             self.steps[number].level,
@@ -228,22 +233,22 @@ impl Section {
         } else {
             Change::Buffers
         };
-        self.searched += old_uses
+        footprint.searched += old_uses
             .iter()
             .chain(&new_uses)
-            .map(|(region, _)| self.footprint.crowd(region))
+            .map(|(region, _)| footprint.crowd(region))
             .sum::<usize>();
-        if self.searched > SEARCHES_IN_STEP * self.steps.len() {
+        if footprint.searched > SEARCHES_IN_STEP * self.steps.len() {
             return Change::Hazards;
         }
-        old_uses.into_iter().for_each(|(region, mode)| self.footprint.remove(number, region, mode));
+        old_uses.into_iter().for_each(|(region, mode)| footprint.remove(number, region, mode));
         // A level sees all earlier ones, so the schedule stands if it has each new conflict in the order of the calls.
         let is_in_order = |other: usize| self.steps[other].level.cmp(&level) == other.cmp(&number);
         for (region, mode) in new_uses {
-            if !self.footprint.conflicts(region, mode).all(is_in_order) {
+            if !footprint.conflicts(region, mode).all(is_in_order) {
                 return Change::Hazards;
             }
-            self.footprint.add(number, region, mode);
+            footprint.add(number, region, mode);
         }
         change
     }
@@ -258,6 +263,15 @@ pub enum Change {
     Buffers,
     /// The schedule. The section is then of no further use.
     Hazards,
+}
+
+fn footprint_of(steps: &[Step]) -> Footprint {
+    let mut footprint = Footprint::with_room_for(steps.len());
+    for (number, step) in steps.iter().enumerate() {
+        step.command.regions().for_each(|(region, mode)| footprint.add(number, region, mode));
+    }
+    footprint.shrink_to_fit();
+    footprint
 }
 
 fn cut_into_chunks<'a>(steps: impl Iterator<Item = &'a Step>) -> Vec<Piece> {
