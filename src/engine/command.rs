@@ -25,6 +25,8 @@ pub struct Program {
     /// If it is a grid loop, in which case this pipeline runs the stages around its steps.
     pub grid_loop: Option<LoopProgram>,
     pub lowered: Lowered,
+    /// Along each axis. Past these, gl_GlobalInvocationID would wrap.
+    pub groups_without_wrapping: [u32; 3],
     /// By [`Variant`], each made on first use, or else the limit that it is over.
     pub variants: [OnceLock<Result<Arc<Program>>>; Variant::COUNT],
 }
@@ -56,10 +58,10 @@ impl Program {
         self.lowered.grid == SeenGrid::Strided
     }
 
-    /// The most workgroups along an axis. Past the first limit, gl_GlobalInvocationID would wrap.
+    /// The most workgroups along an axis.
+    #[inline]
     pub fn most_groups(&self, axis: usize, may_fold: bool) -> u32 {
-        let size = self.interface.workgroup_size[axis];
-        let without_wrapping = ((u32::MAX - (size - 1)) / size).saturating_add(1);
+        let without_wrapping = self.groups_without_wrapping[axis];
         let in_dispatch = self.pipeline.gpu().info().limits.workgroup_count[axis];
         without_wrapping.min(if may_fold { MOST_FOLDED.max(in_dispatch) } else { in_dispatch })
     }
@@ -83,7 +85,7 @@ pub struct LoopProgram {
 }
 
 /// What a kernel is given, in the form that a command keeps.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Arguments {
     /// One for each descriptor that is not a sampler, then those that the kernel reaches by pointer.
     pub uses: SmallVec<[Use; 3]>,
@@ -138,22 +140,36 @@ pub struct Dispatch {
 }
 
 impl Dispatch {
-    /// Adds what the kernel's patterns need to its arguments.
-    #[inline(always)]
     pub fn new(
         program: &Arc<Program>,
         groups: Groups,
-        mut arguments: Arguments,
+        arguments: Arguments,
         pushed: &Pushed,
         states: &Slots<LaunchState>,
         order: Order,
     ) -> Result<Self> {
-        if program.lowered.is_pushed_to {
-            arguments.constants.extend_from_slice(pushed.bytes());
+        let mut dispatch = Self { arguments, order, ..Self::empty(program, groups) };
+        dispatch.equip(pushed, states).map(|()| dispatch)
+    }
+
+    /// It has yet to be given its arguments, and then to be [equipped](Self::equip).
+    #[inline(always)]
+    pub fn empty(program: &Arc<Program>, groups: Groups) -> Self {
+        let arguments = Arguments::default();
+        Self { program: program.clone(), groups, arguments, state: None, order: Order::ByUses }
+    }
+
+    /// Adds what the kernel's patterns need.
+    #[inline(always)]
+    pub fn equip(&mut self, pushed: &Pushed, states: &Slots<LaunchState>) -> Result<()> {
+        let Program { lowered, pipeline, .. } = &*self.program;
+        if lowered.is_pushed_to {
+            self.arguments.constants.extend_from_slice(pushed.bytes());
         }
-        let take_state = || states.take(|| LaunchState::new(program.pipeline.gpu()));
-        let state = program.lowered.uses_state.then(take_state).transpose()?;
-        Ok(Self { program: program.clone(), groups, arguments, state, order })
+        if lowered.uses_state {
+            self.state = Some(states.take(|| LaunchState::new(pipeline.gpu()))?);
+        }
+        Ok(())
     }
 }
 

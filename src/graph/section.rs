@@ -119,7 +119,9 @@ impl Section {
     }
 
     fn footprint(&self) -> MappedMutexGuard<'_, Footprint> {
-        MutexGuard::map(self.footprint.lock(), |made| made.get_or_insert_with(|| footprint_of(&self.steps)))
+        MutexGuard::map(self.footprint.lock(), |made| {
+            made.get_or_insert_with(|| footprint_of(&self.steps))
+        })
     }
 
     /// Records the chunks that need it.

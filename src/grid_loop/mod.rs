@@ -21,7 +21,7 @@ pub use report::{Ending, LoopReport, SplitReason, Strategy};
 pub use run::LoopRun;
 
 use crate::buffer::{FirstUser, Lease, Purpose};
-use crate::engine::{Region, RegionRef};
+use crate::engine::{Arguments, Region, RegionRef};
 use crate::kernel::Bound;
 use crate::schedule::Mode;
 use crate::shader::abi;
@@ -172,7 +172,8 @@ impl Stream {
         let (tiles, course) = (grid_loop.tiles.clone(), grid_loop.course.clone());
         self.device().check_owns(tiles.stages.pipeline.gpu(), || "the grid loop".into())?;
         args.with_args(|args| {
-            let (mut arguments, stand_ins) = self.stage(&Bound::new(&tiles.stages, args)?)?;
+            let mut arguments = Arguments::default();
+            let stand_ins = self.stage(&Bound::new(&tiles.stages, args)?, &mut arguments)?;
             let own = [&grid_loop.saved, &grid_loop.mail].map(Lease::region).map(RegionRef::share);
             arguments
                 .uses

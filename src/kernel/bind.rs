@@ -39,23 +39,29 @@ pub struct Bound<'a> {
 
 impl<'a> Bound<'a> {
     pub fn new(program: &Program, args: &'a [Arg<'a>]) -> Result<Self> {
-        let mut bound = Self { prints: !program.lowered.formats.is_empty(), ..Self::default() };
-        bound.constants.resize(program.push_constant_bytes, 0);
+        let mut bound = Self::default();
+        bound.bind(program, args).map(|()| bound)
+    }
+
+    /// [`Self::new`] for an empty one that is already in place, since moving it is a tenth of a launch.
+    pub fn bind(&mut self, program: &Program, args: &'a [Arg<'a>]) -> Result<()> {
+        self.prints = !program.lowered.formats.is_empty();
+        self.constants = SmallVec::from_elem(0, program.push_constant_bytes);
         for arg in args {
             if let Payload::Unbound(loan) = arg.payload {
                 check_device(program, loan, || "a buffer in `Uses`".into())?;
-                bound.others.push(loan);
+                self.others.push(loan);
             }
         }
-        let given = args.len() - bound.others.len();
+        let given = args.len() - self.others.len();
         let mut args = args.iter().filter(|arg| !matches!(arg.payload, Payload::Unbound(_)));
 
         let mut parameters = &program.interface.parameters[..];
         if given != parameters.len() {
             let last = args.next_back().filter(|_| given < parameters.len());
-            if !last.is_some_and(|last| {
-                bound.set_all_constants(&parameters[given - 1..], program, last)
-            }) {
+            if !last
+                .is_some_and(|last| self.set_all_constants(&parameters[given - 1..], program, last))
+            {
                 let expected = parameters.iter().map(|parameter| parameter.name.clone()).collect();
                 return Err(Error::ArgumentCount {
                     kernel: program.interface.name.clone(),
@@ -66,15 +72,14 @@ impl<'a> Bound<'a> {
             parameters = &parameters[..given - 1];
         }
         for (parameter, arg) in parameters.iter().zip(args.clone()) {
-            bound.set(Pairing { program, parameter, arg })?;
+            self.set(Pairing { program, parameter, arg })?;
         }
         images::check_samplings(program, args)?;
-        let words = bound
-            .flags
-            .iter()
-            .map(|flag| Loan { region: flag.words, mode: flag_mode(program, flag.role) });
-        bound.descriptors.extend(words.map(Operand::InPlace));
-        Ok(bound)
+        for flag in &self.flags {
+            let words = Loan { region: flag.words, mode: flag_mode(program, flag.role) };
+            self.descriptors.push(Operand::InPlace(words));
+        }
+        Ok(())
     }
 
     /// The offset and bytes that `arg` gives the push constant of that name. `None` if there is none such.

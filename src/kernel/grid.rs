@@ -134,7 +134,7 @@ impl Grid {
     }
 
     /// `None` if there are no workgroups. `ring` is that of the kernel's channel, if it has one.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn plan(self, program: &Program, ring: Option<Ring>) -> Result<Option<Plan>> {
         let wrong =
             |expected| Err(Error::WrongGrid { kernel: program.interface.name.clone(), expected });
@@ -171,9 +171,11 @@ impl Grid {
 
     /// The number of workgroups along an axis.
     fn count(self, program: &Program, axis: usize) -> u64 {
-        let size =
-            if self.kind == Kind::Threads { program.interface.workgroup_size[axis] } else { 1 };
-        (self.axes[axis] as u64).div_ceil(size.into())
+        let asked = self.axes[axis] as u64;
+        match self.kind {
+            Kind::Threads => asked.div_ceil(program.interface.workgroup_size[axis].into()),
+            _ => asked,
+        }
     }
 
     fn total_within(self, program: &Program, limit: u64) -> Result<u32> {
@@ -207,6 +209,7 @@ impl Grid {
         })
     }
 
+    #[inline(always)]
     fn plain_plan(self, program: &Program) -> Result<Plan> {
         let (mut groups, may_fold) = ([0; 3], program.interface.kind != KernelKind::GridLoop);
         for (axis, groups) in groups.iter_mut().enumerate() {

@@ -115,6 +115,8 @@ fn load(
         push_constant_bytes: lowered.push_constant_bytes as usize - pushed_bytes,
         grid_loop: None,
         lowered,
+        groups_without_wrapping: (interface.workgroup_size)
+            .map(|size| ((u32::MAX - (size - 1)) / size).saturating_add(1)),
         variants: Default::default(),
     })
 }

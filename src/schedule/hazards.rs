@@ -111,13 +111,14 @@ impl Uses {
         }
     }
 
+    #[inline]
     fn record(&mut self, on: Point, route: Route, mode: Mode, settled: &impl Fn(Point) -> bool) {
         if !mode.writes() {
             self.readers.forget(settled);
             self.readers.add(Dependency { on, tie: Tie::Execution }, route);
         } else {
-            *self = Self::default();
-            self.writers.add(Dependency { on, tie: Tie::Data }, route);
+            self.writers.0 = SmallVec::from_buf([(Dependency { on, tie: Tie::Data }, route)]);
+            self.readers.0.clear();
         }
     }
 
@@ -162,6 +163,7 @@ impl History {
     }
 
     /// Notes an access to a range that is not empty. `settled` commands have ended well.
+    #[inline]
     pub(super) fn record(
         &mut self,
         range: &Range<u64>,
@@ -176,8 +178,20 @@ impl History {
             if (*start..span.end) == *range {
                 return span.uses.record(by, route, mode, settled);
             }
-            self.spans.extend(self.only.take());
         }
+        self.record_in_spans(range, by, route, mode, settled);
+    }
+
+    #[inline(never)]
+    fn record_in_spans(
+        &mut self,
+        range: &Range<u64>,
+        by: Point,
+        route: Route,
+        mode: Mode,
+        settled: &impl Fn(Point) -> bool,
+    ) {
+        self.spans.extend(self.only.take());
         if let Some(span) = self.spans.get_mut(&range.start).filter(|span| span.end == range.end) {
             return span.uses.record(by, route, mode, settled);
         }

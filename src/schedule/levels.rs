@@ -90,7 +90,9 @@ impl Levels {
         let stream = self.streams.entry(stream).or_default();
         let mut level = stream.floor + 1;
         let mut dependencies = Dependencies::new();
-        work.accesses().for_each(|access| self.histories.conflicts(&access, &mut dependencies));
+        for access in work.accesses() {
+            self.histories.conflicts(&access, &mut dependencies);
+        }
         for dependency in &dependencies {
             // A queue starts the commands of a level in order, so a consumer may share its producer's.
             let may_share =

@@ -341,7 +341,10 @@ fn only_a_kernel_whose_invocations_neither_loop_nor_meet_can_stride() {
         ("void main() { x[0]++; barrier(); }", false),
         ("shared uint near; void main() { x[0] = atomicAdd(near, 1); }", false),
         ("void main() { x[0]++; memoryBarrierBuffer(); x[1]++; }", false),
-        ("void back() { for (uint j = 9; j > 0;) j -= atomicOr(x[j], 0); } void main() { back(); }", false),
+        (
+            "void back() { for (uint j = 9; j > 0;) j -= atomicOr(x[j], 0); } void main() { back(); }",
+            false,
+        ),
     ] {
         let shader = compile(&format!("layout(binding = 0) buffer X {{ uint x[]; }}; {body}"));
         assert_eq!(shader.lower(ROBUST).unwrap().can_stride, can_stride, "{body}");

@@ -113,17 +113,10 @@ impl Stream {
         size: View<'_, u32>,
         bound: &Bound<'_>,
     ) -> Result<()> {
-        let (mut arguments, stand_ins) = self.stage(bound)?;
-        arguments.bind(size.region.bindable().share(), Mode::Read);
-        let (pushed, states) = (Plan::new(program, [1; 3]).pushed, self.device.launch_states());
-        let dispatch = Dispatch::new(
-            program,
-            Groups::Direct([groups, 1, 1]),
-            arguments,
-            &pushed,
-            states,
-            Order::ByUses,
-        )?;
+        let mut dispatch = Dispatch::empty(program, Groups::Direct([groups, 1, 1]));
+        let stand_ins = self.stage(bound, &mut dispatch.arguments)?;
+        dispatch.arguments.bind(size.region.bindable().share(), Mode::Read);
+        dispatch.equip(&Plan::new(program, [1; 3]).pushed, self.device.launch_states())?;
         // SAFETY: the kernel is of this device, `Bound` checked its arguments, and it checks the size itself.
         unsafe { self.enqueue(Command::Dispatch(dispatch)) }?;
         self.copy_back(stand_ins)
@@ -137,20 +130,19 @@ impl Stream {
     ) -> Result<()> {
         let program = &self.for_any_size(program, size.extent.len())?;
         let (sizing, counts) = self.sizing(program, Size::OnDevice(size))?;
-        let (mut arguments, stand_ins) = self.stage(bound)?;
+        let mut dispatch = Dispatch::empty(program, Groups::Indirect);
+        let stand_ins = self.stage(bound, &mut dispatch.arguments)?;
         if program.exceeds_dispatch() {
-            arguments.bind(counts.seen(), Mode::Read);
+            dispatch.arguments.bind(counts.seen(), Mode::Read);
         }
-        arguments.uses.push((counts.dispatched(), Mode::Read));
+        dispatch.arguments.uses.push((counts.dispatched(), Mode::Read));
         // A consumer could not know how many workgroups to wait for, so nothing runs beside a producer.
-        let order = match self.arm(&bound.flags)? {
+        dispatch.order = match self.arm(&bound.flags)? {
             Order::Flagged { gates, .. } => Order::Flagged { is_producer: false, gates },
             order => order,
         };
         let plan = Plan::new(program, [1; 3]);
-        let states = self.device.launch_states();
-        let dispatch =
-            Dispatch::new(program, Groups::Indirect, arguments, &plan.pushed, states, order)?;
+        dispatch.equip(&plan.pushed, self.device.launch_states())?;
         // SAFETY: the kernel is of this device, `Bound` checked its arguments, and the first dispatch
         // leaves counts within its limits for the second.
         unsafe {

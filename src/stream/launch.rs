@@ -35,56 +35,62 @@ impl Stream {
             let expected = "Stream::grid_loop and Stream::run_loop, since it is a grid loop";
             return Err(Error::WrongGrid { kernel: program.interface.name.clone(), expected });
         }
-        let bound = Bound::new(program, args)?;
+        let mut bound = Bound::default();
+        bound.bind(program, args)?;
         let Some(plan) = grid.plan(program, bound.ring)? else { return Ok(()) };
 
         let limits = &self.device.info().limits;
-        let folded = plan
-            .is_oversize(limits)
-            .then(|| self.device.variant(program, Variant::Folded))
-            .transpose()?;
-        let (mut arguments, mut stand_ins) = self.stage(&bound)?;
-        let (program, groups) = match &folded {
-            Some(folded) => {
-                let seen = Tape::ahead(|| self.upload(&plan.groups))?.into_lease();
-                arguments.bind(seen.region().share(), Mode::Read);
-                stand_ins.0.push((seen, None));
-                (folded, fold(plan.workgroups(), limits))
-            }
-            None => (program, plan.groups),
+        let folded = match plan.is_oversize(limits) {
+            true => Some(self.device.variant(program, Variant::Folded)?),
+            false => None,
         };
-        let order = if bound.flags.is_empty() { Order::ByUses } else { self.arm(&bound.flags)? };
+        // It is filled in where it stands, since it is large to move.
+        let mut dispatch =
+            Dispatch::empty(folded.as_ref().unwrap_or(program), Groups::Direct(plan.groups));
+        let mut stand_ins = self.stage(&bound, &mut dispatch.arguments)?;
+        if folded.is_some() {
+            let seen = Tape::ahead(|| self.upload(&plan.groups))?.into_lease();
+            dispatch.arguments.bind(seen.region().share(), Mode::Read);
+            stand_ins.0.push((seen, None));
+            dispatch.groups = Groups::Direct(fold(plan.workgroups(), limits));
+        }
+        if !bound.flags.is_empty() {
+            dispatch.order = self.arm(&bound.flags)?;
+        }
         if program.interface.kind == KernelKind::GridBarrier {
             // Unrelated work from earlier in the stream would otherwise keep workgroups from joining.
             self.stop_overlap()?;
         }
-        let states = self.device.launch_states();
-        let dispatch = |index, arguments, order| {
-            Dispatch::new(
-                program,
-                Groups::Direct(groups),
-                arguments,
-                &plan.pushed_to(index),
-                states,
-                order,
-            )
-        };
+        let (states, last) = (self.device.launch_states(), plan.dispatches - 1);
         // SAFETY: the kernel is of this device, and `Bound` and `Grid` checked the rest against the kernel.
         let enqueue = |dispatch| unsafe { self.enqueue(Command::Dispatch(dispatch)) };
-        let last = plan.dispatches - 1;
         for index in 0..last {
-            enqueue(dispatch(index, arguments.clone(), Order::ByUses)?)?;
+            let (groups, arguments) = (dispatch.groups.clone(), dispatch.arguments.clone());
+            let pushed = plan.pushed_to(index);
+            enqueue(Dispatch::new(
+                &dispatch.program,
+                groups,
+                arguments,
+                &pushed,
+                states,
+                Order::ByUses,
+            )?)?;
         }
-        enqueue(dispatch(last, arguments, order)?)?;
+        dispatch.equip(&plan.pushed_to(last), states)?;
+        enqueue(dispatch)?;
         note_producer(&bound.flags, &plan);
         self.copy_back(stand_ins)
     }
 
-    /// Queues whatever is needed to put arguments where the device can bind them.
+    /// Fills in empty `arguments`, and queues whatever is needed to put them where the device can bind them.
     #[inline(always)]
-    pub(crate) fn stage<'a>(&self, bound: &Bound<'a>) -> Result<(Arguments, StandIns<'a>)> {
-        let mut uses = SmallVec::with_capacity(bound.descriptors.len() + bound.others.len());
-        let mut stand_ins = Vec::new();
+    pub(crate) fn stage<'a>(
+        &self,
+        bound: &Bound<'a>,
+        arguments: &mut Arguments,
+    ) -> Result<StandIns<'a>> {
+        let (uses, mut stand_ins) = (&mut arguments.uses, StandIns(Vec::new()));
+        uses.reserve_exact(bound.descriptors.len() + bound.others.len());
         for operand in &bound.descriptors {
             let (lease, mode, copy_back) = match *operand {
                 Operand::InPlace(loan) => {
@@ -106,21 +112,24 @@ impl Stream {
                 }
             };
             uses.push((lease.region().share(), mode));
-            stand_ins.push((lease, copy_back));
+            stand_ins.0.push((lease, copy_back));
         }
         if bound.prints {
             // Its lines are not data, so a launch that fails does not fail the next to print.
             uses.push((self.engine().log()?, Mode::Overwrite));
         }
-        let descriptors = uses.len();
-        uses.extend(bound.others.iter().map(|loan| (loan.region.share(), loan.mode)));
-        let constants = SmallVec::from_slice(&bound.constants);
-        Ok((
-            Arguments { uses, descriptors, samplers: bound.samplers[..].into(), constants },
-            StandIns(stand_ins),
-        ))
+        arguments.descriptors = uses.len();
+        for loan in &bound.others {
+            uses.push((loan.region.share(), loan.mode));
+        }
+        if !bound.samplers.is_empty() {
+            arguments.samplers = bound.samplers[..].into();
+        }
+        arguments.constants = SmallVec::from_slice(&bound.constants);
+        Ok(stand_ins)
     }
 
+    #[inline]
     pub(crate) fn copy_back(&self, StandIns(stand_ins): StandIns<'_>) -> Result<()> {
         stand_ins.iter().try_for_each(|(lease, view)| {
             view.map_or(Ok(()), |view| self.copy_region(lease.region(), view))
@@ -180,7 +189,9 @@ impl Stream {
         Kernel(program): &Kernel,
         args: impl Args<'a>,
     ) -> Result<Arguments> {
-        args.with_args(|args| Ok(self.stage(&Bound::new(program, args)?)?.0))
+        let mut arguments = Arguments::default();
+        args.with_args(|args| self.stage(&Bound::new(program, args)?, &mut arguments).map(drop))?;
+        Ok(arguments)
     }
 }
 

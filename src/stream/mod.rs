@@ -95,7 +95,7 @@ impl Stream {
     /// # Safety
     ///
     /// As for [`Engine::enqueue`].
-    #[inline]
+    #[inline(always)]
     pub(crate) unsafe fn enqueue(&self, mut command: Command) -> Result<()> {
         if !Tape::is_running() {
             // SAFETY: the caller makes the same promise.
