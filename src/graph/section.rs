@@ -138,7 +138,10 @@ impl Section {
             jobs.insert(0, None);
         }
         in_parallel(jobs.into_iter(), |job| match job {
-            None => Ok(drop(self.footprint())),
+            None => {
+                drop(self.footprint());
+                Ok(())
+            }
             Some(share) => share.iter().try_for_each(|piece| {
                 self.record_chunk(device, piece)
                     .map(|chunk| drop(piece.recorded.set(Arc::new(chunk))))

@@ -1,4 +1,7 @@
 //! Launches whose size is worked out on the device.
+//!
+//! Vulkan's indirect dispatch is slow and checks nothing, so it takes a second dispatch to size it. A kernel that
+//! can stride needs neither.
 
 use super::Stream;
 use crate::buffer::{Lease, Purpose};
