@@ -60,6 +60,12 @@ mod shader;
 mod stream;
 mod vulkan;
 
+// Only examples and the benchmark call these, but a dev-dependency cannot be optional.
+#[cfg(feature = "cuda")]
+use cudarc as _;
+#[cfg(feature = "wgpu")]
+use wgpu as _;
+
 pub use bytemuck::{self, Pod, Zeroable};
 pub use half::f16;
 

@@ -105,8 +105,9 @@ fn segments(session: &Session, job: Job) -> Result<Timing> {
     let time = session.time_calls(job, &stream, || {
         stream.reduce_segments(Reduce::Sum, &source, &on_device, &mut sums)
     })?;
-    let expected =
-        offsets.windows(2).map(|ends| data[ends[0] as usize..ends[1] as usize].iter().sum::<f32>());
+    let expected = offsets
+        .array_windows()
+        .map(|&[start, end]| data[start as usize..end as usize].iter().sum::<f32>());
     ensure!(stream.download(&sums)?.into_iter().eq(expected), "the sums are wrong");
     Ok(time)
 }

@@ -1,7 +1,7 @@
 # From the repository's root:
 #   docker build -f ci/nvidia/Dockerfile -t gridsync .
 #   docker run --rm --gpus all -v "$PWD/reports:/reports" gridsync
-FROM rust:1-bookworm AS build
+FROM rust:1.100-bookworm AS build
 COPY . /gridsync
 RUN /gridsync/ci/install /opt/gridsync
 

@@ -51,8 +51,12 @@ impl<T: Real> ConjugateGradient<T> {
         let (tile_rows, tiles) = cut_into_tiles(device.info(), matrix, most_threads);
         let threads = tile_rows.min(most_threads);
         let imports_each = tiles.most_imports().div_ceil(threads).max(1);
-        let longest_row =
-            matrix.starts.windows(2).map(|row| (row[1] - row[0]) as usize).max().unwrap_or(0);
+        let longest_row = matrix
+            .starts
+            .array_windows()
+            .map(|[start, end]| (end - start) as usize)
+            .max()
+            .unwrap_or(0);
         let sizes = [
             ("WORDS_IN_REAL", size_of::<T>() / 4),
             ("THREADS", threads),

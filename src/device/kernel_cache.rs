@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use crate::{Device, DeviceKind, Kernel, Result, Shader, Source};
 
 /// Specialisation constants, each as its id and value.
-pub type Constants = SmallVec<[(u32, u32); 12]>;
+pub type Constants = SmallVec<(u32, u32), 12>;
 
 #[derive(Default)]
 pub struct KernelCache(RwLock<FxHashMap<(&'static str, Constants), Kernel>>);
@@ -21,7 +21,7 @@ impl KernelCache {
         constants: &[(u32, u32)],
         source: impl FnOnce() -> Source,
     ) -> Result<Kernel> {
-        let key = (name, Constants::from_slice(constants));
+        let key = (name, Constants::from(constants));
         if let Some(kernel) = self.0.read().get(&key) {
             return Ok(kernel.clone());
         }

@@ -88,10 +88,10 @@ pub struct LoopProgram {
 #[derive(Clone, Default)]
 pub struct Arguments {
     /// One for each descriptor that is not a sampler, then those that the kernel reaches by pointer.
-    pub uses: SmallVec<[Use; 3]>,
+    pub uses: SmallVec<Use, 3>,
     pub descriptors: usize,
     pub samplers: Box<[Sampler]>,
-    pub constants: SmallVec<[u8; 32]>,
+    pub constants: SmallVec<u8, 32>,
 }
 
 impl Arguments {
@@ -164,7 +164,7 @@ impl Dispatch {
     pub fn equip(&mut self, pushed: &Pushed, states: &Slots<LaunchState>) -> Result<()> {
         let Program { lowered, pipeline, .. } = &*self.program;
         if lowered.is_pushed_to {
-            self.arguments.constants.extend_from_slice(pushed.bytes());
+            self.arguments.constants.extend_from_slice_copy(pushed.bytes());
         }
         if lowered.uses_state {
             self.state = Some(states.take(|| LaunchState::new(pipeline.gpu()))?);

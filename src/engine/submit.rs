@@ -95,7 +95,7 @@ impl State {
             .map(|(lane, queue)| {
                 Ok((lane, if queue.is_busy() { timelines.value(lane)? } else { submitted[lane] }))
             })
-            .collect::<Result<SmallVec<[_; 10]>>>()?;
+            .collect::<Result<SmallVec<_, 10>>>()?;
         let mut traced = Ok(());
         for (lane, queue) in queues.iter_mut().enumerate().filter(|(_, queue)| queue.is_busy()) {
             queue.retire(|steps| {

@@ -19,9 +19,9 @@ struct Touch {
 
 struct Touches {
     block: Arc<Block>,
-    by_steps: SmallVec<[Touch; 1]>,
+    by_steps: SmallVec<Touch, 1>,
     /// The ranges that are read, then those that are written, each as few as will do. Empty when outdated.
-    merged: SmallVec<[(bool, Range<u64>); 1]>,
+    merged: SmallVec<(bool, Range<u64>), 1>,
 }
 
 pub struct Footprint {

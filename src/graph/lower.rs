@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use crate::engine::{Command, Dispatch, Groups, Order, Program, Region, Variant};
 use crate::schedule::{Level, Levels, Mode};
@@ -19,7 +19,7 @@ const MOST_GUARDED_IN_WHILE: u64 = 32 * INVOCATIONS_IN_LAUNCH;
 /// A workgroup takes as long to start as one of this size, however small it is.
 const LEAST_WORKGROUP_COST: u32 = 256;
 
-pub type Commands = SmallVec<[Arc<Command>; 2]>;
+pub type Commands = SmallVec<Arc<Command>, 2>;
 
 /// One of the iterations that a while node submits together.
 #[derive(Clone)]
@@ -62,7 +62,7 @@ pub fn lower(
     let (Some(gate), Command::Dispatch(captured)) =
         (gate.or(iteration.map(|iteration| &iteration.gate)), &**command)
     else {
-        return Ok(smallvec![command.clone()]);
+        return Ok(Commands::from([command.clone()]));
     };
     let mut dispatch = copy_of(captured);
     if let Some(iteration) = iteration {
@@ -158,7 +158,7 @@ fn guarded(
 }
 
 /// Where the push constants hold the address of `region`.
-fn pointers_to(dispatch: &Dispatch, region: &Region) -> SmallVec<[usize; 1]> {
+fn pointers_to(dispatch: &Dispatch, region: &Region) -> SmallVec<usize, 1> {
     let address = region.lend().address().map(u64::to_le_bytes);
     let offsets =
         dispatch.program.interface.parameters.iter().filter_map(|parameter| match parameter.kind {

@@ -175,9 +175,8 @@ impl Stream {
             let mut arguments = Arguments::default();
             let stand_ins = self.stage(&Bound::new(&tiles.stages, args)?, &mut arguments)?;
             let own = [&grid_loop.saved, &grid_loop.mail].map(Lease::region).map(RegionRef::share);
-            arguments
-                .uses
-                .insert_many(arguments.descriptors, own.map(|region| (region, Mode::Update)));
+            let after_descriptors = arguments.descriptors..arguments.descriptors;
+            arguments.uses.splice(after_descriptors, own.map(|region| (region, Mode::Update)));
             let claimed = arguments.uses.clone();
             arguments.uses.insert(arguments.descriptors + 2, (tiles.control.clone(), Mode::Update));
             arguments.descriptors += 3;

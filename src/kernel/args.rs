@@ -22,7 +22,7 @@ pub struct Arg<'a> {
 
 #[derive(Clone)]
 pub(super) enum Payload<'a> {
-    Value(SmallVec<[u8; 48]>),
+    Value(SmallVec<u8, 48>),
     Buffer(Loan<'a>),
     List(Loan<'a>),
     Flag(Box<FlagLoan<'a>>),

@@ -24,15 +24,15 @@ pub enum Operand<'a> {
 /// Arguments that suit their kernel and its device.
 #[derive(Default)]
 pub struct Bound<'a> {
-    pub descriptors: SmallVec<[Operand<'a>; 8]>,
+    pub descriptors: SmallVec<Operand<'a>, 8>,
     pub samplers: Vec<Sampler>,
     /// Their payloads are among the descriptors, and their words follow those.
     pub flags: Vec<FlagLoan<'a>>,
     /// That of the channel among the descriptors.
     pub ring: Option<super::Ring>,
     /// Reached by pointer.
-    pub others: SmallVec<[Loan<'a>; 2]>,
-    pub constants: SmallVec<[u8; 128]>,
+    pub others: SmallVec<Loan<'a>, 2>,
+    pub constants: SmallVec<u8, 128>,
     /// If so, the device's log follows the descriptors.
     pub prints: bool,
 }
@@ -46,7 +46,7 @@ impl<'a> Bound<'a> {
     /// [`Self::new`] for an empty one that is already in place, since moving it is a tenth of a launch.
     pub fn bind(&mut self, program: &Program, args: &'a [Arg<'a>]) -> Result<()> {
         self.prints = !program.lowered.formats.is_empty();
-        self.constants = SmallVec::from_elem(0, program.push_constant_bytes);
+        self.constants.resize(program.push_constant_bytes, 0);
         for arg in args {
             if let Payload::Unbound(loan) = arg.payload {
                 check_device(program, loan, || "a buffer in `Uses`".into())?;

@@ -12,7 +12,7 @@ use crate::{Arg, Error, Result, Stream, View, ViewMut, built_in};
 pub use crate::engine::WORD;
 
 /// A launch's arguments. Allocating them would be a tenth of what a small call costs the host.
-pub type ArgList<'a> = SmallVec<[Arg<'a>; 16]>;
+pub type ArgList<'a> = SmallVec<Arg<'a>, 16>;
 
 /// Elements of the stream's device that are a whole number of words each.
 #[derive(Clone, Copy)]
@@ -148,7 +148,7 @@ pub fn bind_all<'a>(
     args: &mut ArgList<'a>,
     arrays: impl IntoIterator<Item = (Arg<'a>, u32)>,
 ) -> Arg<'static> {
-    let mut starts = SmallVec::<[u64; 4]>::new();
+    let mut starts = SmallVec::<u64, 4>::new();
     for (arg, start) in arrays {
         args.push(arg);
         starts.push(start.into());

@@ -65,7 +65,7 @@ impl Tiling {
         Self {
             shape,
             len: arrays[0].len(),
-            part_len: 1 << longest.max(1).ilog2(),
+            part_len: longest.max(1).isolate_highest_one(),
             total_words,
             least_tiles: 1,
             lead: 0,

@@ -53,7 +53,7 @@ fn from_table(table: &Table, info: &DeviceInfo, source: Array<'_>) -> Shape {
     let row = rows(info, table).iter().find(|row| source.region.bytes / WORD <= row.0);
     let &(_, threads, words) = row.expect("the last row takes any size");
     Shape {
-        threads: 1 << built_in::threads(&info.limits, threads).ilog2(),
+        threads: built_in::threads(&info.limits, threads).isolate_highest_one(),
         items: (words / source.words).max(1),
     }
 }

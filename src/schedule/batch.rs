@@ -13,7 +13,7 @@ pub struct Step<W> {
 }
 
 /// Commands on other lanes, one a lane at most.
-pub type Waits = SmallVec<[Position; 1]>;
+pub type Waits = SmallVec<Position, 1>;
 
 /// Commands that go to one lane in one submission.
 pub struct Batch<W> {

@@ -63,11 +63,11 @@ pub struct Dependency {
     pub tie: Tie,
 }
 
-pub type Dependencies = SmallVec<[Dependency; 4]>;
+pub type Dependencies = SmallVec<Dependency, 4>;
 
 /// Commands to follow: the latest on each route of each stream, which stands for those before it.
 #[derive(Clone, Debug, Default, PartialEq)]
-struct Latest(SmallVec<[(Dependency, Route); 1]>);
+struct Latest(SmallVec<(Dependency, Route), 1>);
 
 impl Latest {
     fn add(&mut self, new: Dependency, route: Route) {
@@ -117,7 +117,7 @@ impl Uses {
             self.readers.forget(settled);
             self.readers.add(Dependency { on, tie: Tie::Execution }, route);
         } else {
-            self.writers.0 = SmallVec::from_buf([(Dependency { on, tie: Tie::Data }, route)]);
+            self.writers.0 = SmallVec::from([(Dependency { on, tie: Tie::Data }, route)]);
             self.readers.0.clear();
         }
     }

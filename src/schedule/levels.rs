@@ -17,7 +17,7 @@ use super::{Access, Barrier, Frontier, History, Point, Position, Stage, StreamId
 pub type Level = u32;
 
 /// One for each stage that a level's commands start in, unless an earlier one serves.
-pub type Barriers = SmallVec<[Barrier; 2]>;
+pub type Barriers = SmallVec<Barrier, 2>;
 
 /// Histories apart from the buffers' own, in which a command's number is its level. So the latest
 /// command that they remember is the deepest.

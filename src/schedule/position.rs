@@ -104,7 +104,7 @@ impl Position {
 
 /// A set of commands, as the latest in each stage of each lane.
 #[derive(Clone, Debug, Default)]
-pub struct Frontier(SmallVec<[Position; 2]>);
+pub struct Frontier(SmallVec<Position, 2>);
 
 impl Frontier {
     pub fn insert(&mut self, position: Position) {

@@ -162,7 +162,7 @@ impl<W: Work> Scheduler<W> {
         };
         // A command may read what it writes. Its read would hide the earlier ones that its write must
         // follow, so writes go first.
-        let mut reads = SmallVec::<[_; 8]>::new();
+        let mut reads = SmallVec::<_, 8>::new();
         for access in accesses.filter(|access| !access.range.is_empty()) {
             if access.mode.writes() { visit(access) } else { reads.push(access) }
         }

@@ -116,8 +116,7 @@ impl Instruction {
     /// The string that starts at operand `index`.
     pub fn string(&self, index: usize) -> String {
         let bytes = self.operands.iter().skip(index).flat_map(|word| word.to_le_bytes());
-        String::from_utf8_lossy(&bytes.take_while(|&byte| byte != 0).collect::<Vec<_>>())
-            .into_owned()
+        String::from_utf8_lossy_owned(bytes.take_while(|&byte| byte != 0).collect())
     }
 
     /// For an entry point, whose interface follows its name. That ends in a word whose last byte is zero.

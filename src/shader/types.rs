@@ -220,7 +220,9 @@ impl Types {
                     extents.extend(offset.zip(Some(self.member_bytes(id, index, member)?)));
                 }
                 extents.sort_unstable();
-                extents.windows(2).any(|pair| pair[0].0.saturating_add(pair[0].1) > pair[1].0)
+                extents
+                    .array_windows()
+                    .any(|&[(start, size), (next, _)]| start.saturating_add(size) > next)
             }
             _ => false,
         };

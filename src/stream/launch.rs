@@ -2,8 +2,6 @@
 
 use std::sync::atomic::Ordering;
 
-use smallvec::SmallVec;
-
 use super::{Stream, Tape};
 use crate::buffer::{Lease, Purpose};
 use crate::engine::{Arguments, Command, Dispatch, Groups, Order, RegionRef, Variant};
@@ -105,7 +103,7 @@ impl Stream {
                         self.first_user(),
                     )?;
                     self.copy_region(loan.region, lease.region())?;
-                    (lease, loan.mode, Some(loan.region).filter(|_| loan.mode.writes()))
+                    (lease, loan.mode, loan.mode.writes().then_some(loan.region))
                 }
                 Operand::Uploaded(bytes) => {
                     (Tape::ahead(|| self.upload(bytes))?.into_lease(), Mode::Update, None)
@@ -125,7 +123,7 @@ impl Stream {
         if !bound.samplers.is_empty() {
             arguments.samplers = bound.samplers[..].into();
         }
-        arguments.constants = SmallVec::from_slice(&bound.constants);
+        arguments.constants.extend_from_slice_copy(&bound.constants);
         Ok(stand_ins)
     }
 

@@ -39,7 +39,7 @@ impl Timelines {
             std::thread::sleep(timeout.min(NAP));
             return Ok(());
         }
-        let (semaphores, values): (SmallVec<[_; 4]>, SmallVec<[_; 4]>) = frontier
+        let (semaphores, values): (SmallVec<_, 4>, SmallVec<_, 4>) = frontier
             .iter()
             .map(|position| (self.semaphores[position.lane].raw, position.seq))
             .unzip();
@@ -133,9 +133,9 @@ impl<K> Queue<K> {
             unsafe { Recorder::new(gpu, commands.raw, &mut commands.descriptors, computes) };
         record(&mut recorder, &kept)?;
 
-        let mut waits: SmallVec<[_; 2]> =
+        let mut waits: SmallVec<_, 2> =
             waits.iter().map(|wait| semaphores[wait.lane].at(wait.seq)).collect();
-        let mut signals = SmallVec::<[_; 2]>::new();
+        let mut signals = SmallVec::<_, 2>::new();
         if let Some(Exchange { semaphore, value, is_signal }) = exchange {
             if *is_signal { &mut signals } else { &mut waits }.push(semaphore.at(*value));
         }

@@ -32,10 +32,10 @@ pub struct Recorder<'a> {
     /// What is bound.
     pipeline: vk::Pipeline,
     buffers: Buffers,
-    constants: SmallVec<[u8; 128]>,
+    constants: SmallVec<u8, 128>,
 }
 
-type Buffers = SmallVec<[vk::DescriptorBufferInfo; 8]>;
+type Buffers = SmallVec<vk::DescriptorBufferInfo, 8>;
 
 fn stage_flags(stage: Stage) -> StageFlags {
     match stage {
@@ -152,7 +152,7 @@ impl<'a> Recorder<'a> {
         groups: Workgroups<'_>,
     ) -> Result<()> {
         self.take_turn();
-        let (mut buffers, mut views) = (Buffers::new(), SmallVec::<[_; 4]>::new());
+        let (mut buffers, mut views) = (Buffers::new(), SmallVec::<_, 4>::new());
         spans.for_each(|span| match (span.of.image(), span.bytes) {
             (Some(image), _) => views.push(image.view),
             (_, 0) => buffers.push(vk::DescriptorBufferInfo::default().range(vk::WHOLE_SIZE)),
@@ -180,7 +180,7 @@ impl<'a> Recorder<'a> {
             }
             if !constants.is_empty() && (is_new_pipeline || constants != &self.constants[..]) {
                 self.constants.clear();
-                self.constants.extend_from_slice(constants);
+                self.constants.extend_from_slice_copy(constants);
                 device.cmd_push_constants(
                     self.raw,
                     pipeline.layout,
@@ -204,7 +204,7 @@ impl<'a> Recorder<'a> {
     /// As for the type, which goes for all that the bundles name too. This must not be a bundle's
     /// own recorder, and its queue must compute.
     pub unsafe fn run<'b>(&mut self, bundles: impl Iterator<Item = &'b Bundle>) {
-        let bundles: SmallVec<[_; 16]> = bundles.map(|bundle| bundle.raw).collect();
+        let bundles: SmallVec<_, 16> = bundles.map(|bundle| bundle.raw).collect();
         if !bundles.is_empty() {
             // SAFETY: the caller vouches for the bundles, which may be in several command buffers at once.
             unsafe { self.gpu.raw.cmd_execute_commands(self.raw, &bundles) };
@@ -239,7 +239,7 @@ impl<'a> Recorder<'a> {
             self.describe_images(pipeline, views, samplers)?
         };
         let (mut buffers, mut images) = (&self.buffers[..], &images[..]);
-        let mut writes = SmallVec::<[_; 8]>::new();
+        let mut writes = SmallVec::<_, 8>::new();
         for (binding, &(ty, count)) in (0..).zip(&pipeline.bindings) {
             let write = vk::WriteDescriptorSet::default()
                 .dst_set(set)

@@ -39,7 +39,7 @@ impl Recorder<'_> {
                         dst_offset: target.offset + at,
                         size: MAX_BYTES_IN_COPY.min(source.bytes - at),
                     };
-                    let pieces: SmallVec<[_; 1]> =
+                    let pieces: SmallVec<_, 1> =
                         (0..source.bytes).step_by(MAX_BYTES_IN_COPY as usize).map(piece).collect();
                     device.cmd_copy_buffer(raw, from.raw, to.raw, &pieces)
                 }
@@ -139,7 +139,7 @@ impl Recorder<'_> {
                     .dst_queue_family_index(own),
             }
         });
-        let barriers: SmallVec<[_; 2]> = barriers.collect();
+        let barriers: SmallVec<_, 2> = barriers.collect();
         if !barriers.is_empty() {
             // SAFETY: the caller vouches for the spans.
             unsafe {

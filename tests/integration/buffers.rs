@@ -1,5 +1,7 @@
 //! Allocating, filling, copying and transferring.
 
+use std::assert_matches;
+
 use gridsync::*;
 
 use crate::harness::*;
@@ -196,10 +198,10 @@ fn running_out_of_memory_releases_the_cache_and_then_is_an_error() -> Outcome {
     on_own_device(std::convert::identity, |device, stream| {
         drop(stream.zeros::<u8>(1 << 20)?);
         assert!(device.cached_bytes() > 0);
-        assert!(matches!(
+        assert_matches!(
             stream.zeros::<u8>(1 << 50),
             Err(Error::OutOfMemory { memory: "device", .. })
-        ));
+        );
         assert_eq!(device.cached_bytes(), 0);
         assert_eq!(stream.download(&stream.upload(&[1, 2])?)?, [1, 2]);
         Ok(())
@@ -212,10 +214,10 @@ fn a_buffer_may_exceed_4_gib_where_the_device_allows() -> Outcome {
         const LEN: usize = (1 << 30) + (1 << 20) + 3;
         let (info, bytes) = (device.info(), LEN as u64 * 4);
         if info.limits.buffer_bytes < bytes || info.memory_bytes < bytes {
-            assert!(matches!(
+            assert_matches!(
                 stream.zeros::<u32>(LEN),
                 Err(Error::Limit { .. } | Error::OutOfMemory { .. })
-            ));
+            );
             return Ok(());
         }
         let (mut buffer, add) = (stream.zeros::<u32>(LEN)?, add_kernel(device)?);

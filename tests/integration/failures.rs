@@ -1,5 +1,7 @@
 //! An error on the device sticks to its stream and to whatever depends on it.
 
+use std::assert_matches;
+
 use gridsync::*;
 
 use crate::harness::*;
@@ -36,7 +38,7 @@ fn a_failure_sticks_until_the_stream_recovers() -> Outcome {
         assert_failed(after.is_complete());
         before.synchronize()?;
 
-        assert!(matches!(stream.recover()?, Some(Error::ListOverflow { .. })));
+        assert_matches!(stream.recover()?, Some(Error::ListOverflow { .. }));
         assert_eq!(stream.recover()?, None);
         assert_eq!(stream.download(&output)?, [13]);
         Ok(())

@@ -1,5 +1,6 @@
 //! Flags and tickets.
 
+use std::assert_matches;
 use std::time::Duration;
 
 use gridsync::*;
@@ -212,10 +213,7 @@ fn a_flag_that_is_not_set_fails_its_consumer_and_can_be_used_again() -> Outcome 
         pipeline.send(Sending { flag: 2, ..Sending::default() })?;
         // A consumer that had already started can only time out.
         let error = pipeline.streams[2].recover()?;
-        assert!(
-            matches!(error, Some(Error::PatternMisuse { .. } | Error::WaitTimedOut { .. })),
-            "{error:?}"
-        );
+        assert_matches!(error, Some(Error::PatternMisuse { .. } | Error::WaitTimedOut { .. }));
         assert_fails(&pipeline.streams[0], &["FIRST misused", "a flag number beyond"]);
 
         pipeline.forget()?;

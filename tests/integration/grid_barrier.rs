@@ -1,5 +1,7 @@
 //! The grid barrier, and the budget on its waits.
 
+use std::assert_matches;
+
 use gridsync::*;
 
 use crate::harness::*;
@@ -168,10 +170,7 @@ fn demanding_too_many_fails_before_any_data_is_touched() -> Outcome {
         let mut relay = Relay::new(stream, 1024)?;
         let launched = relay.launch(stream, Grid::exactly_resident(60_000), 1, [0, 0]);
         let error = launched.err().or(stream.recover()?).unwrap();
-        assert!(
-            matches!(error, Error::NotResident { demanded: 60_000, resident: 1..60_000, .. }),
-            "{error}"
-        );
+        assert_matches!(error, Error::NotResident { demanded: 60_000, resident: 1..60_000, .. });
         assert_eq!(stream.download(&relay.tally)?, [0; 4]);
         assert_eq!(stream.reduce_to_host(Reduce::Max, &relay.cells)?, 0);
 

@@ -35,10 +35,10 @@ pub struct Job<'a> {
 }
 
 /// Keys, then any values.
-type Set<'a> = SmallVec<[Array<'a>; 2]>;
+type Set<'a> = SmallVec<Array<'a>, 2>;
 
 /// Scratch memory for a set.
-pub struct Room(SmallVec<[(Lease, u32); 2]>);
+pub struct Room(SmallVec<(Lease, u32), 2>);
 
 impl Room {
     pub fn like(stream: &Stream, set: &[Array<'_>]) -> Result<Self> {

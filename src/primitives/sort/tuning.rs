@@ -98,7 +98,7 @@ pub fn way(gpu: &Gpu, load: Load) -> Way {
 
 /// A row for each multiprocessor, or as near as can be.
 fn by_rows(info: &DeviceInfo, len: u64) -> Rows {
-    let threads = 1u32 << built_in::threads(&info.limits, ROW_SHAPE.threads).ilog2();
+    let threads = built_in::threads(&info.limits, ROW_SHAPE.threads).isolate_highest_one();
     let wanted = len.div_ceil(units(info).into()).next_power_of_two().ilog2();
     let levels = wanted.clamp(ROW_LEVELS[0], ROW_LEVELS[1]).min(threads.ilog2());
     let threads = threads.min(1 << (2 * levels));
@@ -141,7 +141,7 @@ fn for_ranking(
     other_words: u32,
 ) -> Shape {
     let room = info.limits.shared_bytes / 4 - other_words - 256;
-    let subgroups = 1 << (room * 7 / 8 / DIGITS).min(MOST_SUBGROUPS).ilog2();
+    let subgroups = (room * 7 / 8 / DIGITS).min(MOST_SUBGROUPS).isolate_highest_one();
     let threads =
         built_in::threads(&info.limits, threads).min(subgroups * info.limits.subgroup_size);
     // That leaves some for the collectives.

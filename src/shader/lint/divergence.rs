@@ -164,9 +164,10 @@ impl<'a> Divergence<'a> {
                 let from = |label| {
                     function.flow.labelled(label).map_or(0, |block| self.leaving(function, block))
                 };
-                return operands
-                    .chunks_exact(2)
-                    .fold(0, |all, pair| all | self.through(pair[0]) | from(pair[1]));
+                let (pairs, _) = operands.as_chunks();
+                return pairs
+                    .iter()
+                    .fold(0, |all, &[value, label]| all | self.through(value) | from(label));
             }
             op if is_exchange(op) || matches!(op, Op::GroupNonUniformElect | Op::ReadClockKHR) => {
                 return BETWEEN_INVOCATIONS;

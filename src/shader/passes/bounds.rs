@@ -87,9 +87,9 @@ struct Rewriter<'a, 'r> {
 impl Rewriter<'_, '_> {
     fn rewrite(mut self, function: Vec<Instruction>) -> Result<Vec<Instruction>, Problem> {
         let is_dead_end =
-            |pair: &&[Instruction]| (pair[0].op, pair[1].op) == (Op::Label, Op::Unreachable);
+            |[first, next]: &&[Instruction; 2]| (first.op, next.op) == (Op::Label, Op::Unreachable);
         let dead_ends: FxHashSet<Id> =
-            function.windows(2).filter(is_dead_end).map(|pair| pair[0].id).collect();
+            function.array_windows().filter(is_dead_end).map(|[label, _]| label.id).collect();
         let mut phis = Vec::new();
         for mut instruction in function {
             self.site.place = instruction.place;

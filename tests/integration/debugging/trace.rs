@@ -98,8 +98,10 @@ fn the_environment_turns_it_on_and_a_bad_path_is_named() -> Outcome {
     });
     assert!(slices.iter().any(|slice| slice["name"] == "copy"));
     assert!(
-        slices.windows(2).all(|pair| pair[0]["tid"] != pair[1]["tid"]
-            || span(&pair[0])[1] <= span(&pair[1])[0] + 1e-3)
+        slices
+            .array_windows()
+            .all(|[first, next]| first["tid"] != next["tid"]
+                || span(first)[1] <= span(next)[0] + 1e-3)
     );
     assert_error(
         DeviceOptions::from_env()?.trace(file.join("no")).open(),

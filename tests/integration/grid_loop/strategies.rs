@@ -1,5 +1,6 @@
 //! However a loop is run and cut into pieces, it gives the same bits.
 
+use std::assert_matches;
 use std::time::Duration;
 
 use super::stencil::{self, Stencil};
@@ -146,12 +147,9 @@ fn tiles_that_cannot_fit_are_refused_residence_and_go_on_split() -> Outcome {
             counting.set_strategy(Some(Strategy::Resident));
             stream.run_loop(&mut counting, 3, &mut counts)?;
             let error = stream.recover()?;
-            assert!(
-                matches!(
-                    error,
-                    Some(Error::NotResident { demanded: TILES, resident: ..TILES, .. })
-                ),
-                "{error:?}"
+            assert_matches!(
+                error,
+                Some(Error::NotResident { demanded: TILES, resident: ..TILES, .. })
             );
 
             counting.set_strategy(None);

@@ -79,7 +79,8 @@ fn reduce_and_scan(
     let offsets =
         [5, 5, len / 5, len / 5 + 1, len - 9000, len - 9000, len - 1].map(|offset| offset as u64);
     stream.reduce_segments(Reduce::Sum, &source, &stream.upload(&offsets)?, &mut *target)?;
-    let sums: Vec<u32> = offsets.windows(2).map(|ends| (3 * (ends[1] - ends[0])) as u32).collect();
+    let sums: Vec<u32> =
+        offsets.array_windows().map(|[start, end]| (3 * (end - start)) as u32).collect();
     assert_eq!(stream.download(target.slice(..sums.len())?)?, sums);
 
     stream.fill(source.view_mut().slice(len - 99..)?, 4)?;

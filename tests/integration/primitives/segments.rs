@@ -44,7 +44,7 @@ fn check<T: Pod, O: Count + TryFrom<usize, Error: Debug>>(
     stream.reduce_segments(operator, source.view(), on_device.view(), results.view_mut())?;
     results.check(
         stream,
-        &offsets.windows(2).map(|ends| total(ends[0]..ends[1])).collect::<Vec<_>>(),
+        &offsets.array_windows().map(|&[start, end]| total(start..end)).collect::<Vec<_>>(),
         (seed, data.len()),
     );
     Ok(())

@@ -69,7 +69,9 @@ impl Bench {
     fn new(device: &Device, seed: u64) -> Result<Self> {
         let (workgroups, launches) = match device.info().kind {
             DeviceKind::Software => (8, 4),
-            _ => (1 << (4 * device.info().compute_units.unwrap_or(16)).ilog2(), 32),
+            _ => {
+                ((4 * device.info().compute_units.unwrap_or(16) as usize).isolate_highest_one(), 32)
+            }
         };
         Ok(Self { stream: device.stream()?, seed, workgroups, launches })
     }
