@@ -174,8 +174,10 @@ impl Gate {
 
 /// A program that was built with the tests. Any validation message goes to its standard error.
 pub fn program(path: &str) -> Command {
-    let built: PathBuf = std::env::current_exe().unwrap().ancestors().nth(2).unwrap().into();
-    let mut command = Command::new(built.join(path));
+    // Read at run time, since a bundle moves the programs.
+    let gridsync = std::env::var_os("CARGO_BIN_EXE_gridsync")
+        .expect("cargo or a bundle's `run` starts the tests");
+    let mut command = Command::new(PathBuf::from(gridsync).with_file_name(path));
     command
         .env("GRIDSYNC_VALIDATE", if is_validated() { "1" } else { "0" })
         .env("GRIDSYNC_CACHE_DIR", "off");
