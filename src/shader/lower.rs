@@ -20,6 +20,8 @@ pub(crate) struct Target {
     pub maximal_reconvergence: bool,
     pub cuts_long_loops: bool,
     pub fences_are_barriers: bool,
+    pub extrema_are_not_atomic: bool,
+    pub swaps_past_images: bool,
     /// It has 64-bit atomics, and pointers that are safe in divergent code.
     pub has_wide_mail: bool,
     /// An index past the end of its array is an error.
@@ -190,7 +192,7 @@ impl Shader {
                     .workgroup_size
                     .iter()
                     .fold(1, |all, &axis| axis.saturating_mul(all)),
-                target.robust_bindings,
+                target,
                 is_checked.then_some(&mut reports),
             )?;
         }
@@ -209,6 +211,9 @@ impl Shader {
             formats = printed;
         }
         reserved.append(&mut reports.reserved);
+        if target.extrema_are_not_atomic {
+            passes::swap_for_extrema(&mut module)?;
+        }
         if target.fences_are_barriers {
             passes::remove_fences(&mut module, types);
         }

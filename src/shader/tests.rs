@@ -25,6 +25,8 @@ const ROBUST: Target = Target {
     keeps_source: false,
     cuts_long_loops: false,
     fences_are_barriers: false,
+    extrema_are_not_atomic: false,
+    swaps_past_images: false,
     has_wide_mail: true,
 };
 
@@ -212,6 +214,8 @@ fn damaged_spirv_is_an_error_or_a_module_and_never_a_panic() {
             keeps_source: random.bool(),
             cuts_long_loops: true,
             fences_are_barriers: true,
+            extrema_are_not_atomic: true,
+            swaps_past_images: true,
         };
         refused +=
             usize::from(Shader::compile(source).and_then(|shader| shader.lower(target)).is_err());

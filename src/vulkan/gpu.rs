@@ -245,6 +245,8 @@ impl Gpu {
             maximal_reconvergence: self.info().has(Feature::MaximalReconvergence),
             cuts_long_loops: self.adapter.quirks.cuts_long_loops,
             fences_are_barriers: self.adapter.quirks.fences_are_barriers,
+            extrema_are_not_atomic: self.adapter.quirks.extrema_are_not_atomic,
+            swaps_past_images: self.adapter.quirks.swaps_past_images,
             has_wide_mail: [Feature::Int64, Feature::Int64Atomics, Feature::Pointers]
                 .into_iter()
                 .all(|wide| self.info().has(wide))

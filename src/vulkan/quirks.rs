@@ -47,6 +47,10 @@ pub struct Quirks {
     pub is_slow_to_compile: bool,
     /// A load through a pointer can run with no invocation active, and crash on a null address.
     pub loads_with_no_lanes: bool,
+    /// An atomic minimum or maximum can undo another workgroup's atomic of any other kind.
+    pub extrema_are_not_atomic: bool,
+    /// A compare-and-swap past the edge of an image is not discarded, and crashes.
+    pub swaps_past_images: bool,
 }
 
 impl Quirks {
@@ -71,6 +75,14 @@ impl Quirks {
                 self.loads_with_no_lanes,
                 "A pointer can be followed with no lane active, so grid loops use none.",
             ),
+            (
+                self.extrema_are_not_atomic,
+                "Minima and maxima are not atomic, so they become loops of compare-and-swap.",
+            ),
+            (
+                self.swaps_past_images,
+                "A compare-and-swap can pass an image's edge, so atomics on images are guarded.",
+            ),
         ];
         all.into_iter().filter(|(has, _)| *has).map(|(_, description)| description).collect()
     }
@@ -87,6 +99,8 @@ impl Quirks {
             miscounts_partial_subgroups: false,
             loses_early_lanes: false,
             is_slow_to_compile: false,
+            extrema_are_not_atomic: false,
+            swaps_past_images: false,
             // Seen on 26.2, in a loop of polls.
             loads_with_no_lanes: driver == DriverId::MESA_LLVMPIPE,
         };
@@ -102,6 +116,9 @@ impl Quirks {
                 patience: Patience::SWIFTSHADER,
                 loses_early_lanes: true,
                 is_slow_to_compile: true,
+                // Both are plain in its source: `atomicMin` in Reactor, and `EmitAtomicCompareExchange`.
+                extrema_are_not_atomic: true,
+                swaps_past_images: true,
                 ..fair
             },
             DriverId::MESA_LLVMPIPE if mesa_major(driver_info).is_some_and(|major| major >= 25) => {

@@ -5,6 +5,7 @@
 
 mod append;
 mod arguments;
+mod atomics;
 mod buffers;
 mod callbacks;
 mod channel;

@@ -10,6 +10,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::Reports;
 use super::body::Body;
 use super::ceilings::Ceilings;
+use super::splits::{Splits, empty_loop_headers};
+use crate::shader::lower::Target;
 use crate::shader::module::{Id, Instruction, Module, string_operand};
 use crate::shader::types::{Shape, Types};
 use crate::shader::{Problem, Scalar, abi};
@@ -41,23 +43,24 @@ pub fn bound_accesses(
     module: &mut Module,
     types: &Types,
     invocations: u32,
-    robust_bindings: bool,
+    target: Target,
     mut reports: Option<&mut Reports<'_>>,
 ) -> Result<(), Problem> {
     let ceilings = &Ceilings::establish(module, types, invocations);
     for function in std::mem::take(&mut module.functions) {
+        let function = empty_loop_headers(module, function);
         let rewriter = Rewriter {
             reports: reports.as_deref_mut(),
             site: Instruction::statement(Op::Nop, []),
             module,
             types,
             ceilings,
-            robust_bindings,
+            target,
             body: Vec::with_capacity(function.len()),
             in_range: FxHashMap::default(),
             to_arrays: FxHashMap::default(),
             block: 0,
-            block_ends: FxHashMap::default(),
+            splits: Splits::default(),
         };
         let function = rewriter.rewrite(function)?;
         module.functions.push(function);
@@ -72,16 +75,15 @@ struct Rewriter<'a, 'r> {
     module: &'a mut Module,
     types: &'a Types,
     ceilings: &'a Ceilings<'a>,
-    robust_bindings: bool,
+    target: Target,
     body: Vec<Instruction>,
-    /// For each pointer into a runtime array, the boolean that says it may be used.
+    /// For each pointer into a runtime array or an image, the boolean that says it may be used.
     in_range: FxHashMap<Id, Id>,
     /// The operands of each chain that stops at a runtime array, as naga's do.
     to_arrays: FxHashMap<Id, Vec<Id>>,
     /// The label that the block being rewritten had.
     block: Id,
-    /// For each block that was split, the label of its last piece.
-    block_ends: FxHashMap<Id, Id>,
+    splits: Splits,
 }
 
 impl Rewriter<'_, '_> {
@@ -103,6 +105,9 @@ impl Rewriter<'_, '_> {
                 Op::VectorExtractDynamic | Op::VectorInsertDynamic => {
                     self.clamp_component(&mut instruction)?
                 }
+                Op::ImageTexelPointer if self.target.swaps_past_images => {
+                    self.bound_texel(&instruction)?
+                }
                 _ if instruction.is_access_chain() => self.bound_chain(&mut instruction)?,
                 _ if self.in_range.is_empty() => {}
                 _ => {
@@ -119,11 +124,7 @@ impl Rewriter<'_, '_> {
             }
             self.body.push(instruction);
         }
-        for phi in phis {
-            for parent in self.body[phi].operands.iter_mut().skip(1).step_by(2) {
-                *parent = *self.block_ends.get(parent).unwrap_or(parent);
-            }
-        }
+        phis.into_iter().for_each(|phi| self.splits.mend(&mut self.body[phi]));
         Ok(self.body)
     }
 
@@ -134,6 +135,21 @@ impl Rewriter<'_, '_> {
         {
             *index = self.clamp(*index, len)?;
         }
+        Ok(())
+    }
+
+    fn bound_texel(&mut self, pointer: &Instruction) -> Result<(), Problem> {
+        let (variable, at) = (pointer.operands[0], pointer.operands[1]);
+        let (image_type, at_type) = (self.types.pointee(variable)?.1, self.types.of_value(at)?);
+        self.module.require(Op::Capability, [Capability::ImageQuery as u32]);
+        let boolean = self.module.bool_type();
+        let booleans = self.module.declare(Op::TypeVector, 0, [boolean, 2]);
+        let mut code = Body::new(self.module);
+        let image = code.value(Op::Load, image_type, [variable]);
+        let size = code.value(Op::ImageQuerySize, at_type, [image]);
+        let axes = code.value(Op::ULessThan, booleans, [at, size]);
+        self.in_range.insert(pointer.id, code.value(Op::All, boolean, [axes]));
+        self.body.extend(code.into_code());
         Ok(())
     }
 
@@ -175,7 +191,9 @@ impl Rewriter<'_, '_> {
                 }
                 // What a pointer reaches has no length.
                 &Shape::RuntimeArray { of } if class == StorageClass::PhysicalStorageBuffer => of,
-                &Shape::RuntimeArray { of } if self.robust_bindings && self.reports.is_none() => {
+                &Shape::RuntimeArray { of }
+                    if self.target.robust_bindings && self.reports.is_none() =>
+                {
                     let start = block.map_or(Ok(0), |(block, ..)| {
                         self.types.get(block).map(|block| block.bytes)
                     })?;
@@ -304,7 +322,7 @@ impl Rewriter<'_, '_> {
     /// Runs `access` only if `condition` holds. Otherwise its result is zero.
     fn guard(&mut self, access: Instruction, condition: Id) {
         let [taken, merge] = [(); 2].map(|()| self.module.fresh_id());
-        let before = self.block_ends.insert(self.block, merge).unwrap_or(self.block);
+        let before = self.splits.go_on(self.block, merge);
         let (ty, result) = (access.ty, access.id);
         let value = if result == 0 { 0 } else { self.module.fresh_id() };
         self.body.extend([

@@ -1,6 +1,9 @@
 //! Checked and serial devices.
 
+use std::assert_matches;
+
 use super::*;
+use crate::sources::foreign_spirv;
 
 const INDEXES: &str = "layout(local_size_x = 4) in; shared uint near[6];
     layout(binding = 0) buffer Far { uint far[]; }; layout(push_constant) uniform P { ivec4 at; };
@@ -38,6 +41,34 @@ fn an_index_out_of_bounds_fails_its_own_call_with_its_line() -> Outcome {
                 );
                 assert_eq!(stream.recover()?, Some(expected));
             }
+        }
+        Ok(())
+    })
+}
+
+#[test]
+fn an_index_in_the_header_of_an_optimised_loop_is_checked() -> Outcome {
+    on_own_device(DeviceOptions::checked, |device, stream| {
+        for walk in [
+            "while (steps < 9 && next[at] != 0) { at = next[at]; steps++; }",
+            "while (next[at] != 0) { at = next[at]; if (++steps == 9) break; }",
+            "do { at = next[at]; } while (min(next[at], 9 - ++steps) != 0);",
+        ] {
+            let text = format!(
+                "#version 450
+                 layout(binding = 0) readonly buffer Next {{ uint next[]; }};
+                 layout(binding = 1) buffer Steps {{ uint taken; }};
+                 void main() {{ uint at = 0, steps = 0; {walk} taken = steps; }}"
+            );
+            let optimised = foreign_spirv(&text, shaderc::EnvVersion::Vulkan1_3, true);
+            // SAFETY: a checked device bounds its indices.
+            let kernel = device.kernel(unsafe { Source::spirv(optimised) })?;
+            let mut steps = stream.zeros::<u32>(1)?;
+            stream.launch(&kernel, one(), (&stream.upload(&[2u32, 3, 1, 0])?, &mut steps))?;
+            assert_eq!(stream.download(&steps)?, [3]);
+            let strayed = stream.launch(&kernel, one(), (&stream.upload(&[1u32, 7])?, &mut steps));
+            assert_matches!(strayed, Err(Error::OutOfBounds { index: 7, len: 2, .. }));
+            assert_eq!(stream.recover()?, strayed.err());
         }
         Ok(())
     })
